@@ -1,0 +1,1 @@
+"""Questions, the files they come in, and the demo corpus."""

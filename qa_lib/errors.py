@@ -1,0 +1,26 @@
+"""Errors that the user can fix, and the wording they share."""
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from itertools import islice
+
+
+class InputError(ValueError):
+    """A mistake of the user's. The message names the file, the question or the setting."""
+
+
+class UnavailableError(InputError):
+    """Weights or data can't be had. The message says how to supply them."""
+
+
+def some(names: Collection[str], limit: int = 5) -> str:
+    """The first few names, for a message."""
+    return ", ".join(map(repr, islice(names, limit))) + (", …" if len(names) > limit else "")
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a mistyped name, with the nearest known one."""
+    known = list(known)
+    near = get_close_matches(str(name).lower(), known, n=1)
+    hint = f"Did you mean {near[0]!r}?" if near else f"Choose from: {', '.join(known)}."
+    return InputError(f"Unknown {kind} {name!r}. {hint}")

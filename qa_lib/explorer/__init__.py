@@ -1,0 +1,1 @@
+"""The error explorer, as a widget and as one offline page."""

@@ -1,0 +1,1 @@
+"""Readers: an embedder and a head over sliding windows."""

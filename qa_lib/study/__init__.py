@@ -1,0 +1,1 @@
+"""What the notebooks share: profiles, result tables and the runner."""

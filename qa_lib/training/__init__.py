@@ -1,0 +1,1 @@
+"""The training loop, stored runs and the Bayesian search."""
