@@ -13,6 +13,7 @@ from qa_lib.data.dataset import Dataset, Gold
 
 PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+ERRORS = ("type1", "type2", "type3")
 
 
 def normalise(text: str) -> str:
@@ -63,6 +64,31 @@ class Scored:
             "type3": wrong & answered & self.answerable,
         }
 
+    def sweep(self, weights: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """The figures at -inf and at each distinct margin. `weights` says how often each question counts."""
+        weights = np.ones(len(self.margin), int) if weights is None else weights
+        moving = np.flatnonzero(self.has_span & (weights > 0))
+        moving = moving[np.argsort(self.margin[moving])]
+        margins = self.margin[moving]
+        ends = np.flatnonzero(margins != np.append(margins[1:], np.nan))  # tied margins move together
+        before, after, total = self.at(-np.inf), self.at(np.inf), {}
+        for name in before:
+            first, last = weights * before[name], weights * after[name]
+            total[name] = first.sum() + np.append(0, np.cumsum((last - first)[moving])[ends])
+        answered = total["answered"]
+        return {
+            "threshold": np.append(-np.inf, margins[ends]),
+            **{name: 100 * total[name] / weights.sum() for name in ("exact", "f1", "avna")},
+            **{name: total[name] for name in ERRORS},
+            "coverage": answered / weights.sum(),
+            "risk": (total["type2"] + total["type3"]) / np.where(answered, answered, 1),
+        }
+
+
+def first_best(values: np.ndarray) -> int:
+    """The first maximum's position, so that rounding in a running sum never breaks a tie."""
+    return int(np.argmax(values >= values.max() - 1e-9))
+
 
 def score(data: Dataset, predictions: Predictions) -> Scored:
     data.require_labels()
@@ -79,7 +105,10 @@ def score(data: Dataset, predictions: Predictions) -> Scored:
 
 
 def evaluate(data: Dataset, predictions: Predictions) -> dict[str, float]:
-    """The official script's figures, in percent, with `avna` and the counts `type1` to `type3`."""
+    """The official script's figures, in percent, with `avna` and the counts `type1` to `type3`.
+
+    The `best_*` figures need scores. They are tuned on `data` itself, so they flatter.
+    """
     scored = score(data, predictions)
     outcome = scored.at(predictions.threshold)
     groups = {"": np.ones(len(data), bool), "HasAns_": scored.answerable, "NoAns_": ~scored.answerable}
@@ -89,4 +118,11 @@ def evaluate(data: Dataset, predictions: Predictions) -> dict[str, float]:
             result |= {prefix + name: 100 * float(outcome[name][group].mean()) for name in ("exact", "f1")}
             result[prefix + "total"] = int(group.sum())
     result["avna"] = 100 * float(outcome["avna"].mean())
-    return result | {name: int(outcome[name].sum()) for name in ("type1", "type2", "type3")}
+    result |= {name: int(outcome[name].sum()) for name in ERRORS}
+    if predictions.margins is not None:
+        curve = scored.sweep()
+        for name in ("exact", "f1"):
+            row = first_best(curve[name])
+            result[f"best_{name}"] = float(curve[name][row])
+            result[f"best_{name}_thresh"] = float(curve["threshold"][row])
+    return result

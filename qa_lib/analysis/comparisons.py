@@ -1,0 +1,71 @@
+"""Scores with intervals, and whether one system is really better than another."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+from sklearn.metrics import roc_auc_score
+
+from qa_lib.analysis.checks import Systems, named
+from qa_lib.analysis.metrics import Scored, score
+from qa_lib.analysis.predictions import Predictions
+from qa_lib.data.dataset import Dataset
+from qa_lib.errors import unknown
+
+RESAMPLES = 2000
+
+
+def compare(data: Dataset, systems: Systems, baseline: str | None = None) -> pd.DataFrame:
+    """Each system's scores, and its F1 less the baseline's (by default the best's), with 95% intervals."""
+    systems = named(systems, "systems")
+    if baseline is not None and baseline not in systems:
+        raise unknown("baseline", baseline, systems)
+    scored = {name: score(data, system) for name, system in systems.items()}
+    outcomes = {name: scored[name].at(system.threshold) for name, system in systems.items()}
+    exact, f1, avna = (
+        100 * pd.DataFrame({name: outcome[figure] for name, outcome in outcomes.items()})
+        for figure in ("exact", "f1", "avna")
+    )
+    baseline = f1.mean().idxmax() if baseline is None else baseline
+    table = pd.DataFrame(
+        {
+            "exact": exact.mean(),
+            **_interval("f1", f1, data, lowest=0),
+            "avna": avna.mean(),
+            "span_f1": {name: _span_f1(scored[name], system) for name, system in systems.items()},
+            "auroc": {name: _auroc(scored[name], system) for name, system in systems.items()},
+            **_interval("difference", f1.sub(f1[baseline], axis=0), data, lowest=-100),
+        },
+        index=pd.Index(systems, name="name"),
+    )
+    cases = [table.index == baseline, table.difference_low > 0, table.difference_high < 0]
+    return table.assign(verdict=np.select(cases, ["baseline", "better", "worse"], "tie"))
+
+
+def _interval(name: str, values: pd.DataFrame, data: Dataset, lowest: float) -> dict[str, pd.Series]:
+    """Student's interval on the bootstrap's standard error: with few articles, percentiles are too narrow."""
+    articles = values.groupby(pd.Series(data.articles))
+    totals, sizes, count = articles.sum().to_numpy(), articles.size().to_numpy(), articles.ngroups
+    random = np.random.default_rng(0)
+    draws = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
+    error = np.std([drawn @ totals / (drawn @ sizes) for drawn in draws], axis=0)
+    reach = error * stdtrit(count - 1, 0.975) * np.sqrt(count / (count - 1)) if count > 1 else np.nan
+    mean = values.mean()
+    return {
+        name: mean,
+        f"{name}_low": (mean - reach).clip(lowest),
+        f"{name}_high": (mean + reach).clip(None, 100),
+    }
+
+
+def _span_f1(scored: Scored, system: Predictions) -> float:
+    # Without scores, an abstention hides the span that the system would have given.
+    unscored = all(source.margins is None for source in system.members.values() or [system])
+    if not scored.answerable.any() or (unscored and not scored.has_span[scored.answerable].all()):
+        return np.nan
+    return 100 * scored.span_f1[scored.answerable].mean()
+
+
+def _auroc(scored: Scored, system: Predictions) -> float:
+    if system.margins is None or scored.answerable.all() or not scored.answerable.any():
+        return np.nan
+    return roc_auc_score(scored.answerable, -scored.margin)

@@ -1,0 +1,207 @@
+"""The figures, in one colour-blind-safe style. None touches pyplot or the user's settings."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#000000"]
+BLUE, RED, GREEN, GREY = *COLOURS[:3], "#666666"
+ERRORS = {"type1": "type 1: missed an answer", "type2": "type 2: invented one", "type3": "type 3: wrong span"}
+STYLE: Any = {
+    **sns.axes_style("whitegrid", {"grid.color": "#ebebeb"}),
+    **sns.plotting_context("paper", font_scale=1.1),
+    **{"axes.spines.top": False, "axes.spines.right": False, "axes.titlelocation": "left"},
+    **{"legend.frameon": False, "lines.linewidth": 1.8, "font.family": "DejaVu Sans"},
+    **{"text.parse_math": False, "text.usetex": False},  # a name may hold dollar signs
+}
+
+
+@contextmanager
+def _panels(
+    title: str, size: tuple[float, float], columns: int = 1, rows: int = 1, **grid: Any
+) -> Iterator[Any]:
+    with rc_context(STYLE):
+        figure = Figure(size, dpi=110, layout="constrained")
+        figure.suptitle(fill(title, int(9 * size[0])), x=0.01, ha="left", size=12, weight="bold")
+        yield figure, figure.subplots(rows, columns, **grid)
+        figure.draw_without_rendering()  # ticks are made when first drawn, and must take this style too
+
+
+def _guide(line: Callable[..., Any], value: float, label: str | None = None) -> None:
+    line(value, color=GREY, linestyle="--", linewidth=1, label=label, zorder=1.5)
+
+
+def _legend(figure: Figure, *axes: Axes, columns: int = 4) -> None:
+    entries = {
+        label: mark for ax in axes for mark, label in zip(*ax.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+
+
+def _percent(ax: Axes) -> None:
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set(major_locator=MaxNLocator(6, steps=[1, 2, 5, 10]), major_formatter=PercentFormatter(1))
+
+
+def scores(comparison: pd.DataFrame, abstain_f1: float, title: str) -> Figure:
+    """`compare`'s F1 with its intervals, beside span F1 and AUROC."""
+    panels = {"f1": "F1, with 95% interval", "span_f1": "Span F1", "auroc": "Answerability AUROC"}
+    rows, size = np.arange(len(comparison)), (10, 1.6 + 0.36 * len(comparison))
+    with _panels(title, size, 3, sharey=True, width_ratios=[2, 1, 1]) as (figure, axes):
+        axes[0].hlines(rows, comparison.f1_low, comparison.f1_high, color=BLUE, alpha=0.35, linewidth=5)
+        _guide(axes[0].axvline, abstain_f1, f"always abstain ({abstain_f1:.1f})")
+        axes[2].axvline(0.5, color=GREY, linestyle=":", linewidth=1, label="chance")
+        for ax, (column, label), colour in zip(axes, panels.items(), COLOURS, strict=False):
+            sns.scatterplot(x=comparison[column].to_numpy(), y=rows, color=colour, s=55, zorder=3, ax=ax)
+            for row, value in enumerate(comparison[column]):
+                text = "n/a" if np.isnan(value) else f"{value:.{3 if column == 'auroc' else 1}f}"
+                ax.text(1.02, row, text, transform=ax.get_yaxis_transform(), va="center", color=colour)
+            ax.set(title=label, xmargin=0.12)
+        axes[0].set_yticks(rows, [fill(str(name), 40) for name in comparison.index])
+        axes[0].set_ylim(len(rows) - 0.5, -0.5)
+        _legend(figure, *axes)
+    return figure
+
+
+def tradeoff(sweep: pd.DataFrame, tuned: float, abstain_f1: float, title: str) -> Figure:
+    """F1, EM and the three error counts against the threshold."""
+    finite = sweep.threshold[np.isfinite(sweep.threshold)]
+    low, high = finite.quantile([0.005, 0.995], interpolation="nearest") if len(finite) else (0, 0)
+    low, high = (min(low, tuned), max(high, tuned)) if np.isfinite(tuned) else (low, high)
+    pad = (high - low) / 20 or 1
+    # The first and last outcomes hold for ever, so both run on to the edges.
+    steps = pd.concat([sweep, sweep.tail(1).assign(threshold=np.inf)], ignore_index=True)
+    x = steps.threshold.clip(low - pad, high + pad)
+    note = f"tuned ({tuned:.2f})" if np.isfinite(tuned) else "tuned (abstains on all)"
+    with _panels(title, (10, 4.2), 2) as (figure, axes):
+        lines = [
+            (axes[0], "f1", "F1"),
+            (axes[0], "exact", "EM"),
+            *((axes[1], *item) for item in ERRORS.items()),
+        ]
+        for (ax, column, label), colour in zip(lines, np.take(COLOURS, [0, 5, 4, 1, 2]), strict=True):
+            ax.step(x, steps[column], where="post", color=colour, label=label)
+        _guide(axes[0].axhline, abstain_f1, f"always abstain ({abstain_f1:.1f})")
+        for ax, heading in zip(axes, ["Score", "Errors"], strict=True):
+            ax.axvline(max(tuned, low - pad / 2), color="black", linestyle=":", linewidth=1.2, label=note)
+            ax.set(title=heading, xlabel="Threshold (higher answers more)", xlim=(low - pad, high + pad))
+        axes[1].yaxis.set_major_locator(MaxNLocator(6, integer=True))
+        _legend(figure, *axes)
+    return figure
+
+
+def risk_coverage(sweeps: Mapping[str, pd.DataFrame], title: str) -> Figure:
+    """How many of the answers are wrong, as each system answers more."""
+    with _panels(title, (8, 4.4)) as (figure, ax):
+        for index, (name, sweep) in enumerate(sweeps.items()):
+            shown = sweep[sweep.coverage >= 0.02]  # the risk of the first few answers is noise
+            style = {"color": COLOURS[index % 8], "ls": "-" if index < 8 else "--"}
+            ax.plot(shown.coverage, shown.risk, marker="o" if len(shown) < 30 else "", **style, label=name)
+        ax.set(xlabel="Coverage: questions answered", ylabel="Risk: answers that are wrong", xlim=(0, 1.01))
+        ax.set_ylim(bottom=0)
+        _percent(ax)
+        ax.legend(ax.lines, sweeps, loc="upper left", bbox_to_anchor=(1, 1))
+    return figure
+
+
+def reliability(frame: pd.DataFrame, title: str) -> Figure:
+    """Accuracy against calibrated confidence, over the number of questions in each bin."""
+    with _panels(title, (6, 6), rows=2, sharex=True, height_ratios=[4, 1]) as (figure, (ax, counts)):
+        ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1, label="perfectly calibrated")
+        ax.vlines(
+            frame.confidence, frame.low, frame.high, color=BLUE, alpha=0.35, linewidth=5, label="95% interval"
+        )
+        sns.lineplot(frame, x="confidence", y="accuracy", color=BLUE, marker="o", markersize=7, ax=ax)
+        ax.set(ylabel="Exact matches", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+        _percent(ax)
+        counts.bar(frame.confidence, frame.questions, width=0.03, color=GREY)
+        counts.set(xlabel="Calibrated confidence", ylabel="Questions")
+    return figure
+
+
+def guarantee(trials: pd.DataFrame, max_error: float, title: str) -> Figure:
+    """Each trial's true risk and coverage, for each way to choose the threshold."""
+    with _panels(title, (8, 4.6)) as (figure, ax):
+        for (method, part), colour, mark in zip(trials.groupby("method"), COLOURS, "oX", strict=False):
+            label = f"{method}: broke it in {part.broken.mean():.1%} of trials"
+            if silent := (part.coverage == 0).mean():
+                label += f", answered nothing in {silent:.1%}"
+            ax.scatter(part.coverage, part.risk, 26, colour, mark, alpha=0.5, linewidths=0, label=label)
+        _guide(ax.axhline, max_error, f"the promise: at most {100 * max_error:g}% wrong")
+        ax.set(xlabel="Coverage: questions answered", ylabel="Risk: answers that are wrong")
+        _percent(ax)
+        _legend(figure, ax, columns=1)
+    return figure
+
+
+def shared_errors(matrix: pd.DataFrame, title: str) -> Figure:
+    """Which members give the same wrong answers."""
+    with _panels(title, (5 + 0.45 * len(matrix), 2.6 + 0.4 * len(matrix))) as (figure, ax):
+        bar = {"label": "Same wrong answer, where either errs", "format": PercentFormatter(1, 0)}
+        hidden = np.eye(len(matrix), dtype=bool) & (len(matrix) > 1)
+        style = {"annot": True, "fmt": ".0%", "cmap": "Blues", "linewidths": 2, "cbar_kws": bar}
+        sns.heatmap(matrix, mask=hidden, vmin=0, xticklabels=True, yticklabels=True, **style, ax=ax)
+        ax.set_xticklabels(matrix.columns, rotation=35, ha="right", rotation_mode="anchor")
+        ax.tick_params("y", rotation=0)
+        ax.grid(False)
+    return figure
+
+
+def history(frame: pd.DataFrame, abstain_f1: float, title: str) -> Figure:
+    """NLL, EM, F1 and AvNA over the epochs: dev solid, train dotted."""
+    panels = {"nll": "NLL", "f1": "F1", "exact": "EM", "avna": "AvNA"}
+    colours = dict(zip(frame["name"].unique(), COLOURS * len(frame), strict=False))
+    with _panels(title, (10, 6.4), 2, 2, sharex=True) as (figure, axes):
+        for ax, (column, label) in zip(axes.flat, panels.items(), strict=True):
+            for (name, split), part in frame.dropna(subset=column).groupby(["name", "split"], sort=False):
+                style = (
+                    {"ls": ":", "lw": 1.2, "marker": "."} if split == "train" else {"marker": "o", "ms": 4}
+                )
+                ax.plot(part.epoch, part[column], color=colours[name], **style)
+            ax.set(title=label, xlabel="Epoch" if ax in axes[1] else "")
+        key = axes[0, 1]
+        for name, colour in colours.items():
+            key.plot([], color=colour, label=f" {name}")  # the blank keeps a name that starts with "_"
+        key.plot([], color=GREY, marker="o", ms=4, label="dev")
+        key.plot([], color=GREY, ls=":", lw=1.2, marker=".", label="train")
+        _guide(key.axhline, abstain_f1, f"always abstain ({abstain_f1:.1f})")
+        _guide(axes[1, 0].axhline, abstain_f1)
+        _legend(figure, key)
+    return figure
+
+
+def search(trials: pd.DataFrame, importances: Mapping[str, float], abstain_f1: float, title: str) -> Figure:
+    """Each trial's F1 with the best so far, beside each setting's importance."""
+    trials = trials.sort_values("number")
+    with _panels(title, (10, 4.2), 2, width_ratios=[2, 1]) as (figure, (ax, bars)):
+        best = trials.f1.where(trials.state == "complete").cummax().ffill()
+        ax.step(trials.number, best, where="post", color=GREEN, label="best so far")
+        for state, colour, mark in [("complete", BLUE, "o"), ("pruned", RED, "X")]:
+            part = trials[trials.state == state]
+            ax.scatter(part.number, part.f1, 40, colour, mark, linewidths=0, zorder=3, label=state)
+        _guide(ax.axhline, abstain_f1, f"always abstain ({abstain_f1:.1f})")
+        ax.set(title="F1", xlabel="Trial")
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        if importances:
+            sns.barplot(
+                pd.Series(importances).sort_values(ascending=False),
+                orient="y",
+                color=BLUE,
+                saturation=1,
+                ax=bars,
+            )
+        else:
+            bars.text(0.5, 0.5, "Too few trials to tell", ha="center", color=GREY)
+            bars.set_axis_off()
+        bars.set(title="Importance", ylabel="")
+        _legend(figure, ax)
+    return figure
