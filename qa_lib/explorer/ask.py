@@ -1,0 +1,55 @@
+"""A box in which to paste a passage and ask a reader about it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import ipywidgets
+
+from qa_lib.errors import InputError
+from qa_lib.explorer.pages import literal
+
+MARK = "background: #f0e442; color: #000; border-radius: 3px; padding: 1px 0"
+
+
+def ask_box(reader: Callable[..., Any], context: str = "", question: str = "") -> ipywidgets.VBox:
+    """`reader(question=…, context=…)` runs on Ask, on a new question, and at once when both are given."""
+    wide = {"width": "auto", "flex": "1 1 auto"}
+    passage = ipywidgets.Textarea(context, placeholder="Paste a passage", rows=6, layout=wide)
+    asked = ipywidgets.Text(question, placeholder="Ask a question", continuous_update=False, layout=wide)
+    button = ipywidgets.Button(description="Ask", button_style="primary", layout={"width": "6em"})
+    result = ipywidgets.HTML()
+
+    def ask(_: Any = None) -> None:
+        if not (passage.value.strip() and asked.value.strip()):
+            result.value = "<i>Paste a passage, type a question and press Enter.</i>"
+            return
+        result.value = "<i>Reading…</i>"
+        try:
+            result.value = _marked(passage.value, reader(question=asked.value, context=passage.value))
+        except Exception as error:  # JupyterLab would hide a callback's error in its log console
+            result.value = f"<b>The reader failed:</b> {literal(str(error) or repr(error))}"
+            if not isinstance(error, InputError):
+                raise
+
+    button.on_click(ask)
+    asked.observe(ask, "value")
+    ask()
+    return ipywidgets.VBox([passage, ipywidgets.HBox([asked, button]), result], layout={"max_width": "60em"})
+
+
+def _marked(context: str, answer: Any) -> str:
+    verdict, passage = "No answer: the reader abstains.", literal(context)
+    if answer.text:
+        verdict = literal(answer.text)
+        before, inside, after = (
+            context[: answer.start],
+            context[answer.start : answer.end],
+            context[answer.end :],
+        )
+        passage = f'{literal(before)}<mark style="{MARK}">{literal(inside)}</mark>{literal(after)}'
+    figures = {"score": answer.score if answer.text else None, "margin": answer.margin}
+    details = " · ".join(f"{name} {value:.2f}" for name, value in figures.items() if value is not None)
+    return (
+        f'<div><b>{verdict}</b> &ensp;<span style="opacity: 0.7">{details}</span></div>'
+        f'<div dir="auto" style="white-space: pre-wrap; line-height: 1.6">{passage}</div>'
+    )

@@ -1,0 +1,123 @@
+// The parts that are drawn afresh at each change. `view` is what the user chose, and `choose` changes it.
+
+const SCORES = [
+  ["f1", "F1", "Word overlap with the gold answer"],
+  ["exact", "EM", "Exact match"],
+  ["avna", "AvNA", "Answering or abstaining was the right call"],
+  ["answered", "Answered", "The share of questions that got an answer"],
+];
+const MOST_SLICES = 100;
+
+function scoresPanel({ now, other }, view, choose) {
+  const percent = (number) => number.toFixed(1);
+  const versus = (figure, write) =>
+    other && h("small.versus", { title: other.system.name }, `vs ${write(other.total(figure))}`);
+  const errors = [1, 2, 3].reduce((sum, type) => sum + now.total(`type${type}`), 0);
+  return [
+    h(
+      "div.scores",
+      {},
+      SCORES.map(([figure, label, title]) =>
+        h(
+          "div",
+          { title },
+          h("span.label", {}, label),
+          h("b", { "data-figure": figure }, percent(now.total(figure)), figure === "answered" && "%"),
+          versus(figure, percent),
+        ),
+      ),
+    ),
+    [1, 2, 3].map((type) => {
+      const [list, { name, label, hint }] = [`type${type}`, OUTCOMES[type]];
+      const bar = h("span.bar");
+      bar.style.width = `${(100 * now.total(list)) / (errors || 1)}%`;
+      return toggle(
+        `button.error.${list}`,
+        list,
+        view.list === list,
+        () => choose({ list: view.list === list ? "errors" : list }),
+        h("span.what", {}, h("b", {}, `${name} · ${label}`), h("small", {}, hint)),
+        h("span.many", {}, h("b", { "data-figure": list }, count(now.total(list))), versus(list, count)),
+        bar,
+      );
+    }),
+  ];
+}
+
+/** The tabs of the lists, and a sentence on the chosen one. */
+function listsPanel(readings, view, choose) {
+  const { now, before, other } = readings;
+  const tests = listTests(readings);
+  const size = now.system.spans.length;
+  const errors = [1, 2, 3].reduce((sum, type) => sum + now.total(`type${type}`), 0);
+  const flips = tally(tests.flipped, now, before);
+  const disputes = other && tally(tests.disagree, now, other);
+  const tab = (list, label, number) =>
+    toggle("button.tab", list, view.list === list, () => choose({ list }), label, h("small", {}, count(number)));
+  const tabs = [
+    tab("errors", "Errors", errors),
+    tab("correct", "Correct", size - errors),
+    now.system.margins && tab("flipped", "Just flipped", flips.size),
+    other && tab("disagree", "Disagree", disputes.size),
+    tab("all", "All", size),
+  ];
+  let note = null;
+  if (view.list === "flipped" && flips.size) {
+    const move = `From ${short(before.threshold)} to ${short(now.threshold)}`;
+    note = `${move}: ${count(flips.first)} fixed, ${count(flips.second)} broken`;
+  } else if (view.list === "disagree") {
+    note = `Only ${now.system.name} is right on ${count(disputes.first)}, only ${other.system.name} on ${count(disputes.second)}`;
+  }
+  return { tabs, note };
+}
+
+function slicesPanel(slices, view, choose) {
+  // Lengths read best in their own order, and names by size.
+  const numeric = slices.filter(({ name }) => /^\W*\d/.test(name)).length > slices.length / 2;
+  const firstNumber = ({ name }) => Number(name.replaceAll(",", "").match(/\d+/)?.[0] ?? -1);
+  const largest = slices.toSorted((a, b) => b.size - a.size).slice(0, MOST_SLICES);
+  if (numeric) largest.sort((a, b) => firstNumber(a) - firstNumber(b));
+  return [
+    largest.map(({ name, index, size, listed, f1 }) => {
+      const bar = h("span.bar");
+      bar.style.width = `${f1}%`;
+      return toggle(
+        "button.slice",
+        `slice-${index}`,
+        view.slice === index,
+        () => choose({ slice: view.slice === index ? null : index }),
+        h("span.name", { title: `${name}: ${counted(size, "question")}` }, name || "(none)"),
+        h("span.listed", {}, count(listed)),
+        h("span.f1", {}, f1.toFixed(1)),
+        bar,
+      );
+    }),
+    slices.length > MOST_SLICES && h("p.muted", {}, `The ${MOST_SLICES} largest of ${count(slices.length)}. Search for others.`),
+  ];
+}
+
+/** What narrows the list, each with a way to remove it. */
+function filtersPanel(tables, view, choose) {
+  const filter = (key, label, change) =>
+    h("button.chip.filter", { "data-key": key, title: "Remove this filter", onclick: () => choose(change) }, label, " ×");
+  const { kind, labels } = tables.slices[view.kind];
+  const type = OUTCOMES[view.list.match(/^type(\d)/)?.[1]];
+  return [
+    type && filter("type", `${type.name} · ${type.label}`, { list: "errors" }),
+    view.slice !== null && filter("slice", `${kind}: ${labels[view.slice]}`, { slice: null }),
+  ];
+}
+
+function emptyList({ now, before }, view, choose) {
+  const filtered = view.query.trim() || view.slice !== null;
+  if (view.list === "flipped" && now.threshold === before.threshold) {
+    return h("p.empty", {}, "Move the slider, and the questions whose answer changes will appear here.");
+  }
+  return h(
+    "p.empty",
+    {},
+    filtered ? "No question matches these filters." : "No question is in this list.",
+    h("button.link", { onclick: () => choose({ query: "", slice: null, list: filtered ? view.list : "all" }) },
+      filtered ? "Clear the filters" : "Show all"),
+  );
+}
