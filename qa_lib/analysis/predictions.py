@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from qa_lib.data.dataset import Dataset
@@ -58,6 +59,12 @@ class Predictions:
             key: spans[0].text if spans and not (margins and abstains(margins[key], self.threshold)) else ""
             for key, spans in self.spans.items()
         }
+
+    def save(self, folder: str | Path) -> None:
+        """Write the official script's files, the course's CSV, and all that `load_predictions` needs."""
+        from qa_lib.analysis.prediction_files import save_predictions  # that module imports this one
+
+        save_predictions(self, Path(folder).expanduser())
 
     def require_scores(self) -> None:
         if self.margins is None:

@@ -37,10 +37,13 @@ class Example(NamedTuple):
 class Dataset:
     """An ordered collection of examples with unique ids."""
 
-    def __init__(self, examples: Iterable[Example], name: str = "data", labelled: bool = True) -> None:
+    def __init__(
+        self, examples: Iterable[Example], name: str = "data", labelled: bool = True, moved: int = 0
+    ) -> None:
         self.examples = tuple(examples)
         self.name = name
         self.labelled = labelled
+        self.moved = moved  # how many answers had their offset repaired when the file was read
         self.ids = [example.id for example in self.examples]
         if len(set(self.ids)) < len(self.ids):
             repeated = [key for key, count in Counter(self.ids).items() if count > 1]
@@ -56,7 +59,14 @@ class Dataset:
         return self.examples[index]
 
     def __repr__(self) -> str:
-        return f"<Dataset {self.name}: {len(self):,} {'' if self.labelled else 'unlabelled '}questions>"
+        size = f"{len(self):,} {'' if self.labelled else 'unlabelled '}questions"
+        repairs = f"; {self.moved:,} answers moved, {self.absent:,} absent"
+        return f"<Dataset {self.name}: {size}{repairs if self.moved or self.absent else ''}>"
+
+    @cached_property
+    def absent(self) -> int:
+        """How many answers don't occur in their context."""
+        return sum(answer.start is None for example in self for answer in example.answers)
 
     def require_labels(self) -> None:
         if not self.examples:
@@ -88,7 +98,7 @@ class Dataset:
     def split(self, share: float = 0.5, seed: int = 0) -> tuple["Dataset", "Dataset"]:
         """The select and report parts, which share no article.
 
-        SQuAD's dev set splits as in the reports. Other data gives about `share` of its questions to the first.
+        SQuAD's dev set splits as in the reports. Otherwise the first gets about `share` of the questions.
         """
         sizes = Counter(self.articles)
         if len(sizes) < 2:
