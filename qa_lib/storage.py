@@ -4,12 +4,13 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 from qa_lib.errors import InputError
@@ -52,6 +53,26 @@ def atomic(path: Path) -> Iterator[Path]:
             draft.replace(path)
     finally:
         remove(draft)
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    """Wait until no other process is making `path`, and clear away the drafts of any that died trying."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        for draft in path.parent.glob(f".draft-*-{path.name}"):
+            remove(draft)
+        yield
+
+
+def cached(name: str, write: Callable[[Path], None]) -> Path:
+    """A file or folder in the cache, which `write` makes the first time."""
+    path = cache_dir() / "pretrained" / name
+    with exclusive(path):
+        if not path.exists():
+            with atomic(path) as draft:
+                write(draft)
+    return path
 
 
 @contextmanager

@@ -1,0 +1,181 @@
+"""A run's settings, checked before any work and without torch."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from numbers import Real
+from types import NoneType, UnionType
+from typing import Any, Literal, get_args, get_origin
+
+from qa_lib.errors import InputError, unknown
+
+STATIC = ("word2vec", "glove")
+WORD_LEVEL = (*STATIC, "elmo")
+Head = Literal["none", "linear", "conv", "bidaf", "qanet", "aoa", "aoa-rescale"]
+Precision = Literal["auto", "fp32", "bf16"]
+
+
+def bounded(default: Any, low: float, high: float = math.inf) -> Any:
+    return field(default=default, metadata={"range": (low, high)})
+
+
+@dataclass(frozen=True)
+class EmbedderConfig:
+    name: str
+    # word2vec, GloVe and ELMo, whose own weights stay fixed
+    vectors: str | None = None  # a published name, a path, or "train"
+    characters: bool = False
+    features: bool = False  # exact match and letter case
+    # transformers
+    frozen: bool = False
+    frozen_layers: int = bounded(0, 0)  # this many of the lowest layers, and the embeddings below them
+    layers: Literal["last", "mix"] = "last"
+    null_slot: Literal["last", "first"] = "last"  # for models without a [CLS] token
+    transformer_dropout: float = bounded(0.0, 0, 0.9)
+
+    @property
+    def family(self) -> str:
+        return self.name if self.name in WORD_LEVEL else "transformer"
+
+
+@dataclass(frozen=True)
+class HeadConfig:
+    name: Head = "linear"
+    hidden: int = bounded(100, 4, 4096)
+    dropout: float = bounded(0.1, 0, 0.9)
+    contextual: bool = False  # bidaf's LSTM, or aoa's GRU, below the attention
+    blocks: int = bounded(7, 1, 64)  # qanet's model encoder
+    scaling: Literal["attention", "unshrunk", "shrink-only"] = "attention"  # aoa-rescale
+
+
+@dataclass(frozen=True)
+class WindowConfig:
+    """Lengths in the embedder's tokens."""
+
+    window: int = bounded(384, 8)
+    overlap: int = bounded(128, 0)
+    max_question: int = bounded(64, 1)
+    max_answer: int = bounded(30, 1)
+
+
+@dataclass(frozen=True)
+class TrainingConfig:
+    epochs: int = bounded(2, 1)
+    batch_size: int = bounded(12, 1)  # windows, over all processes
+    accumulation: int = bounded(1, 1)  # batches in one update
+    optimizer: Literal["adamw", "adadelta"] = "adamw"
+    learning_rate: float = bounded(3e-5, 1e-12)
+    head_learning_rate: float | None = bounded(None, 1e-12)  # when it differs from the embedder's
+    warmup: float = bounded(0.1, 0, 1)  # AdamW's share of rising updates; the rest fall to zero
+    weight_decay: float = bounded(0.01, 0, 1)
+    clip: float = bounded(1.0, 1e-6)
+    average: float = bounded(0.0, 0, 1)  # decay of the moving average of weights; 0 keeps none
+    seed: int = bounded(0, 0, 2**31 - 1)
+    precision: Precision = "auto"
+    start_from: str | None = None  # a run's or reader's folder
+    evaluations: int = bounded(1, 1)  # points of history in each epoch
+    monitor_questions: int = bounded(1000, 1)  # dev questions behind each point
+
+
+@dataclass(frozen=True)
+class Config:
+    embedder: EmbedderConfig
+    head: HeadConfig
+    windows: WindowConfig
+    training: TrainingConfig
+
+    def settings(self) -> dict[str, Any]:
+        """The arguments with which `configure` returns this configuration."""
+        flat = {name: value for part in asdict(self).values() for name, value in part.items()}
+        del flat["name"]
+        return {"embedder": self.embedder.name, "head": self.head.name, **flat}
+
+
+PARTS = (EmbedderConfig, HeadConfig, WindowConfig, TrainingConfig)
+SETTINGS = {f.name: f for part in PARTS for f in fields(part) if f.name != "name"}
+PUBLISHED_VECTORS = {
+    "word2vec": "word2vec-google-news-300",
+    "glove": "glove-wiki-gigaword-300",
+    "elmo": "small",
+}
+WORD_LEVEL_ONLY = ("vectors", "characters", "features")
+TRANSFORMER_ONLY = ("frozen", "frozen_layers", "layers", "null_slot", "transformer_dropout")
+
+
+def configure(embedder: str | os.PathLike[str], head: str = "linear", **settings: Any) -> Config:
+    """A configuration whose unnamed settings suit the embedder and the head."""
+    name = typed("embedder", embedder, str)
+    name = name.lower() if name.lower() in WORD_LEVEL else name
+    head = typed("head", head, Head)
+    given = checked(settings, SETTINGS)
+    for setting in TRANSFORMER_ONLY if name in WORD_LEVEL else WORD_LEVEL_ONLY:
+        if setting in given and given[setting] != SETTINGS[setting].default:
+            raise InputError(f"The setting {setting!r} doesn't apply to the embedder {name!r}.")
+    if name == "glove" and given.get("vectors") == "train":
+        raise InputError('GloVe can\'t be trained here: give its vectors, or use embedder="word2vec".')
+    values = _defaults(name, head, given) | given
+    first, second, third, fourth = (
+        {f.name: values[f.name] for f in fields(part) if f.name in values} for part in PARTS
+    )
+    return Config(
+        EmbedderConfig(name, **first),
+        HeadConfig(head, **second),  # type: ignore[arg-type]
+        WindowConfig(**third),
+        TrainingConfig(**fourth),
+    )
+
+
+def _defaults(embedder: str, head: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    values: dict[str, Any] = {"hidden": 128} if head == "qanet" else {}
+    if embedder in WORD_LEVEL:
+        values |= {"vectors": PUBLISHED_VECTORS[embedder], "contextual": embedder in STATIC}
+        values |= {"epochs": 10, "batch_size": 64, "learning_rate": 2e-3, "dropout": 0.2, "clip": 5.0}
+        values |= {"optimizer": "adadelta"} if head == "bidaf" else {}
+    elif given.get("frozen"):
+        values |= {"learning_rate": 1e-3}
+    elif head in ("conv", "bidaf", "qanet", "aoa"):  # new layers need larger steps than pretrained ones
+        values |= {"head_learning_rate": 1e-3}
+    if given.get("optimizer", values.get("optimizer")) == "adadelta":  # report 1's BiDAF recipe
+        values |= {"epochs": 30, "learning_rate": 0.5, "average": 0.999, "weight_decay": 0.0}
+        values |= {"head_learning_rate": None}
+    return values
+
+
+def checked(values: Mapping[str, Any], known: Mapping[str, Any], kind: str = "setting") -> dict[str, Any]:
+    """`values`, each converted to the type of its dataclass field in `known` and within its range."""
+    result = {}
+    for name, value in values.items():
+        if name not in known:
+            raise unknown(kind, name, known)
+        result[name] = value = typed(name, value, known[name].type)
+        low, high = known[name].metadata.get("range", (None, None))
+        if low is not None and value is not None and not low <= value <= high:
+            allowed = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+            raise InputError(f"{name} must be {allowed}, not {value!r}.")
+    return result
+
+
+def typed(name: str, value: Any, kind: Any) -> Any:
+    """`value` as a `kind`. Text is converted, since papermill and YAML pass "false" and "3e-5" as such."""
+    if isinstance(kind, UnionType):
+        (kind,) = set(get_args(kind)) - {NoneType}
+        if value is None or value == "":
+            return None
+    word = str(value).strip().lower()
+    if get_origin(kind) is Literal:
+        if word not in get_args(kind):
+            raise unknown(name, value, get_args(kind))
+        return word
+    if kind is bool and word in ("true", "false"):
+        return word == "true"
+    if kind is str and isinstance(value, str | os.PathLike) and word:
+        return os.fspath(value)
+    if kind in (int, float) and isinstance(value, str | Real):
+        try:
+            if math.isfinite(number := float(word)) and kind(number) == number:
+                return kind(number)
+        except ValueError:
+            pass
+    expected = {bool: "true or false", int: "a whole number", float: "a number", str: "a name or a path"}
+    raise InputError(f"{name} must be {expected[kind]}, not {value!r}.")

@@ -1,0 +1,114 @@
+"""Word vectors from a published name, a file, or the training paragraphs."""
+
+import contextlib
+import gzip
+import logging
+import re
+import sys
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from qa_lib.config import EmbedderConfig
+from qa_lib.data.dataset import Dataset
+from qa_lib.errors import InputError, UnavailableError
+from qa_lib.models.embedders.words import WORD, paragraph_words
+from qa_lib.storage import cached
+
+# A reader keeps this many of a file's first (commonest) words, and any others of its training set.
+COMMONEST = 400_000
+PUBLISHED_NAME = re.compile(r"(glove|word2vec|fasttext|conceptnet)-[\w-]+")
+DECIMAL = re.compile(rb"-?\d+\.\d+(e-?\d+)?")
+
+
+def load_vectors(config: EmbedderConfig, train: Dataset) -> tuple[list[str], np.ndarray]:
+    source = str(config.vectors)
+    if source == "train":
+        path = cached(f"word2vec-{train.digest[:16]}.bin", lambda draft: train_word2vec(train, draft))
+    elif not (path := Path(source).expanduser()).is_file():
+        if not PUBLISHED_NAME.fullmatch(source):
+            raise InputError(f"{source}: there is no such file of word vectors.")
+        path = download(source, config.name)
+    words = set(chain(*paragraph_words(train), *(WORD.findall(example.question) for example in train)))
+    return read_vectors(path, words | {word.lower() for word in words})
+
+
+def train_word2vec(train: Dataset, path: Path) -> None:
+    from gensim.models import Word2Vec
+
+    sentences = [[word.lower() for word in words] for words in paragraph_words(train)]
+    # One worker, because several would give other vectors on each run.
+    model = Word2Vec(sentences, vector_size=64, sg=1, min_count=1, epochs=20, workers=1, seed=0)
+    vectors = model.wv.vectors - model.wv.vectors.mean(0)  # on a small corpus they all lean one way
+    model.wv.vectors = vectors / (2 * vectors.std())  # about the spread of published ones
+    model.wv.save_word2vec_format(str(path), binary=True)
+
+
+def download(name: str, embedder: str) -> Path:
+    from gensim import downloader
+
+    logging.getLogger(downloader.__name__).setLevel(logging.CRITICAL)  # it logs a traceback when offline
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            return Path(downloader.load(name, return_path=True))
+    except (OSError, ValueError) as error:
+        raise UnavailableError(
+            f"gensim can't download {name!r}. Supply the vectors: -p {embedder} FILE, or vectors=FILE."
+        ) from error
+
+
+def read_vectors(path: Path, needed: set[str]) -> tuple[list[str], np.ndarray]:
+    """Text with or without a header line, or word2vec's binary format; gzipped too."""
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            lines = ((n, line.removeprefix(BOM_UTF8)) for n, line in enumerate(file, 1) if line.strip())
+            first = next(lines, (1, b""))
+            fields = first[1].split()
+            if len(fields) == 2 and all(map(bytes.isdigit, fields)):
+                (count, width), first = map(int, fields), next(lines, (2, b""))
+                binary = not re.fullmatch(rb"\S+(\s+[-+.\deE]+){2,}\s*", first[1])
+            else:
+                count, width, binary = 0, len(fields) - 1, False
+            rows = _binary_rows(path) if binary else _text_rows(chain([first], lines), width, count, needed)
+            table: dict[str, np.ndarray] = {}
+            for rank, (word, vector) in enumerate(rows):
+                if rank < COMMONEST or word in needed:
+                    table.setdefault(word, vector)
+    except (OSError, ValueError, EOFError, zlib.error) as error:
+        raise InputError(f"{path} can't be read as word vectors: {error}") from error
+    return list(table), np.stack(list(table.values()))
+
+
+def _binary_rows(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    from gensim.models import KeyedVectors
+
+    loaded = KeyedVectors.load_word2vec_format(str(path), binary=True, unicode_errors="replace")
+    return zip(loaded.index_to_key, loaded.vectors, strict=True)
+
+
+def _text_rows(
+    lines: Iterable[tuple[int, bytes]], width: int, count: int, needed: set[str]
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Ours, since gensim fails on words with blanks and spreads a one-number row over the whole vector."""
+    rank = 0
+    for rank, (number, line) in enumerate(lines, 1):
+        fields = line.split()
+        if (
+            width < 2
+            or len(fields) <= width
+            or (len(fields) > width + 1 and DECIMAL.fullmatch(fields[-width - 1]))
+        ):
+            raise ValueError(f"line {number} isn't a word and {width if width > 1 else 'several'} numbers.")
+        word = b" ".join(fields[:-width]).decode(errors="replace")
+        if rank <= COMMONEST or word in needed:
+            try:
+                vector = np.asarray_chkfinite(list(map(float, fields[-width:])), np.float32)
+            except ValueError as error:
+                raise ValueError(f"line {number} holds something that isn't a finite number.") from error
+            yield word, vector
+    if rank < count:
+        raise ValueError(f"it ends after {rank:,} of the {count:,} words that its header promises.")

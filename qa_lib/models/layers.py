@@ -1,0 +1,96 @@
+"""Layers that embedders and heads share."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from qa_lib.models.states import MASKED
+
+
+class Dropout(nn.Dropout):
+    """Dropout that, on the CPU, cuts four 16-bit draws from each random number, as drawing is the cost."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.p and x.is_cpu):
+            return super().forward(x)
+        bits = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        draws = bits.view(torch.int16)[: x.numel()].view(x.shape)
+        kept = draws >= round(self.p * 2**16) - 2**15
+        return x * kept.view(torch.uint8).to(x.dtype).mul_(1 / (1 - self.p))
+
+
+class Logits(nn.Linear):
+    """An output layer that stays in fp32: bf16 would round many different scores to one."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        with torch.autocast(x.device.type, enabled=False):
+            return super().forward(x.float())
+
+
+def masked_softmax(scores: Tensor, mask: Tensor, dim: int) -> Tensor:
+    return scores.masked_fill(~mask, MASKED).softmax(dim)
+
+
+def rows_at(x: Tensor, positions: Tensor) -> Tensor:
+    """x[b, positions[b]] for [B, T, D] states, with a gradient that is the same on every run."""
+    offsets = torch.arange(len(x), device=x.device)[:, None] * x.shape[1]
+    return x.flatten(0, 1).index_select(0, (positions + offsets).flatten()).unflatten(0, positions.shape)
+
+
+def reversal(mask: Tensor) -> Tensor:
+    """Positions that reverse each row's real tokens and leave its padding last."""
+    positions = torch.arange(mask.shape[1], device=mask.device)
+    return torch.where(mask, mask.sum(1, keepdim=True) - 1 - positions, positions)
+
+
+class BiRNN(nn.Module):
+    """A bidirectional LSTM or GRU that padding can't reach.
+
+    Packed sequences would do the same, but miss oneDNN's kernels. Reversing each row keeps them.
+    """
+
+    def __init__(
+        self, width: int, hidden: int, dropout: float, layers: int = 1, cell: type = nn.LSTM
+    ) -> None:
+        super().__init__()
+        widths = [width] + [2 * hidden] * (layers - 1)
+        self.forwards = nn.ModuleList(cell(each, hidden, batch_first=True) for each in widths)
+        self.backwards = nn.ModuleList(cell(each, hidden, batch_first=True) for each in widths)
+        self.dropout = Dropout(dropout)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:  # [B, T, width] -> [B, T, 2 * hidden]
+        reverse = reversal(mask)
+        for forward, backward in zip(self.forwards, self.backwards, strict=True):
+            behind = rows_at(backward(rows_at(x, reverse))[0], reverse)
+            x = self.dropout(torch.cat([forward(x)[0], behind], -1))
+        return x
+
+
+class Highway(nn.Module):
+    """Srivastava et al. (2015)."""
+
+    def __init__(self, width: int, layers: int = 2) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(width, 2 * width) for _ in range(layers))
+
+    def forward(self, x: Tensor) -> Tensor:
+        for layer in self.layers:
+            changed, gate = layer(x).chunk(2, -1)
+            x = torch.lerp(x.to(gate.dtype), changed.relu(), gate.sigmoid())
+        return x
+
+
+class LayerMix(nn.Module):
+    """A learned softmax-weighted sum of layers (Peters et al., 2018), each normalised first."""
+
+    def __init__(self, layers: int) -> None:
+        super().__init__()
+        self.weights = nn.Parameter(torch.zeros(layers))
+        self.scale = nn.Parameter(torch.ones(()))
+
+    def forward(self, layers: Sequence[Tensor]) -> Tensor:
+        weights = self.scale * self.weights.softmax(0)
+        first, *others = (w * F.layer_norm(x, x.shape[-1:]) for w, x in zip(weights, layers, strict=True))
+        return sum(others, first)

@@ -1,0 +1,136 @@
+"""An embedder and a head, as one module that trains, predicts, saves and loads."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.nn import functional as F
+from tqdm import tqdm
+
+from qa_lib.analysis.predictions import Predictions
+from qa_lib.config import Config
+from qa_lib.data.dataset import Dataset
+from qa_lib.errors import InputError
+from qa_lib.models.decoding import Candidates, decode
+from qa_lib.models.embedders import embedder_class
+from qa_lib.models.embedders.base import Batch, Embedder
+from qa_lib.models.hardware import keep_freed_memory, uses_bf16
+from qa_lib.models.heads import HEADS
+from qa_lib.models.states import MASKED
+from qa_lib.models.windows import Windows, cut_windows
+
+GPU_BATCH_TOKENS = 24_576
+TOP_K = 5
+
+
+class Model(nn.Module):
+    def __init__(self, config: Config, embedder: Embedder) -> None:
+        super().__init__()
+        keep_freed_memory()
+        self.config = config
+        self.precision: str = config.training.precision
+        self.embedder = embedder
+        self.head = HEADS[config.head.name](embedder.width, config.head)
+        trained = getattr(embedder, "trained_head", None)
+        self.head_is_pretrained = bool(trained) and config.head.name == "linear"
+        if self.head_is_pretrained:
+            self.head.get_submodule("output").load_state_dict(trained or {})
+
+    @classmethod
+    def create(cls, config: Config, train: Dataset) -> "Model":
+        return cls(config, embedder_class(config.embedder).create(config, train))
+
+    @classmethod
+    def restore(cls, config: Config, folder: Path) -> "Model":
+        model = cls(config, embedder_class(config.embedder).restore(config, folder))
+        weights = load_file(folder / "reader.safetensors")
+        shapes = [{name: x.shape for name, x in each.items()} for each in (weights, model._own_weights())]
+        if shapes[0] != shapes[1]:
+            raise InputError(
+                f"The weights in {folder} don't fit these settings of the embedder and the head."
+            )
+        model.load_state_dict(weights, strict=False)
+        return model
+
+    def save(self, folder: Path) -> None:
+        self.embedder.save(folder, self.head)
+        weights = {name: x.cpu().contiguous() for name, x in self._own_weights().items()}
+        save_file(weights, folder / "reader.safetensors")
+
+    def _own_weights(self) -> dict[str, Tensor]:
+        apart = tuple(f"embedder.{prefix}" for prefix in self.embedder.saved_apart)
+        return {name: x for name, x in self.state_dict().items() if not name.startswith(apart)}
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @property
+    def batch_tokens(self) -> int:
+        return self.embedder.cpu_batch_tokens if self.device.type == "cpu" else GPU_BATCH_TOKENS
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        bf16 = uses_bf16(self.precision, self.device)
+        return torch.autocast(self.device.type, torch.bfloat16) if bf16 else nullcontext()
+
+    def for_prediction(self) -> AbstractContextManager[None]:
+        """Faster kernels, valid while the weights don't change."""
+        if self.embedder.joint and self.device.type == "cpu" and uses_bf16(self.precision, self.device):
+            from qa_lib.models.kernels import packed_weights  # imports transformers
+
+            return packed_weights(self.embedder.model)
+        return nullcontext()
+
+    def cut(self, data: Dataset) -> Windows:
+        return cut_windows(data, self.embedder, self.config.windows)
+
+    def pack(self, windows: Windows, rows: np.ndarray) -> Batch:
+        batch = self.embedder.pack(*windows.tokens(rows)) | {"labels": torch.from_numpy(windows.labels[rows])}
+        device = self.device
+        return {
+            name: x.to(device, non_blocking=device.type == "cuda") if torch.is_tensor(x) else x
+            for name, x in batch.items()
+        }
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Start and end logits, [B, 1 + C, 2]."""
+        with self.autocast():
+            states = self.embedder(batch)
+            logits = self.head(states)
+        return logits.float().masked_fill(~states.context_mask[..., None], MASKED)
+
+    def logits(self, windows: Windows, progress: bool = False) -> Iterator[tuple[np.ndarray, Tensor]]:
+        """Each batch's window numbers and logits, without dropout or gradients."""
+        if self.training:
+            self.eval()
+        batches = windows.batches(np.arange(len(windows)), self.batch_tokens)
+        for rows in tqdm(batches, "predicting", delay=2, leave=False, mininterval=1) if progress else batches:
+            with torch.no_grad():
+                logits = self(self.pack(windows, rows)).cpu()
+            yield rows, logits
+
+    def predict(self, data: Dataset, top_k: int = TOP_K, progress: bool = False) -> tuple[Predictions, float]:
+        """The predictions, and the gold spans' mean negative log-likelihood."""
+        windows = self.cut(data)
+        candidates, losses = Candidates.empty(len(windows), top_k), np.zeros(len(windows))
+        for rows, logits in self.logits(windows, progress):
+            if not logits.isfinite().all():
+                raise InputError(
+                    "The model's scores aren't finite: its weights are damaged or have diverged."
+                )
+            candidates.fill(
+                rows, logits, windows.blank(rows, logits.shape[1] - 1), self.config.windows.max_answer
+            )
+            losses[rows] = span_nll(logits, torch.from_numpy(windows.labels[rows])).numpy()
+        nll = losses[windows.trainable].sum() / max(1, windows.trainable.sum())
+        return decode(data, windows, candidates, top_k), float(nll)
+
+
+def span_nll(logits: Tensor, labels: Tensor) -> Tensor:
+    """Each window's loss: that of the start plus that of the end."""
+    return F.cross_entropy(logits, labels, reduction="none").sum(1)

@@ -1,0 +1,124 @@
+"""Cut each question's context into overlapping windows, so that no text is dropped."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from qa_lib.config import WindowConfig
+from qa_lib.data.dataset import Dataset, Example
+from qa_lib.errors import InputError
+from qa_lib.models.embedders.base import Embedder, Tokens
+
+LONGEST_TEXT = 10_000_000  # characters; three times War and Peace
+TEXTS_AT_ONCE = 2000  # a tokenizer's own results take 30 times the memory of ours
+
+
+@dataclass(frozen=True)
+class Windows:
+    questions: list[np.ndarray]  # token ids, for each example
+    contexts: list[Tokens]  # for each example; those of one paragraph share theirs
+    # One entry for each window, in the examples' order:
+    example: np.ndarray
+    first: np.ndarray  # its first token in the context
+    size: np.ndarray  # its number of context tokens
+    length: np.ndarray  # of the sequence that the embedder reads
+    labels: np.ndarray  # [N, 2]: the answer's first and last positions, counted from 1; 0 is "no answer"
+    trainable: np.ndarray  # False where the gold text isn't in the context
+
+    def __len__(self) -> int:
+        return len(self.example)
+
+    def tokens(self, rows: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """The question's and the context's token ids in each of these windows."""
+        places = zip(self.example[rows], self.first[rows], self.size[rows], strict=True)
+        contexts = [self.contexts[example].ids[first : first + size] for example, first, size in places]
+        return [self.questions[example] for example in self.example[rows]], contexts
+
+    def blank(self, rows: np.ndarray, width: int) -> np.ndarray:
+        """[B, width]: the positions that hold padding or white space, where no span starts or ends."""
+        blank = np.ones((len(rows), width), bool)
+        for target, row in zip(blank, rows, strict=True):
+            offsets = self.contexts[self.example[row]].offsets[self.first[row] :][: self.size[row]]
+            target[: len(offsets)] = offsets[:, 0] == offsets[:, 1]
+        return blank
+
+    def batches(self, rows: np.ndarray, tokens: int) -> list[np.ndarray]:
+        """These windows, longest first, in batches of like length and at most `tokens` tokens."""
+        rows = rows[np.argsort(-self.length[rows], kind="stable")]
+        batches = []
+        while len(rows):
+            count = max(1, tokens // max(1, self.length[rows[0]]))
+            batches.append(rows[:count])
+            rows = rows[count:]
+        return batches
+
+
+def cut_windows(data: Dataset, embedder: Embedder, config: WindowConfig) -> Windows:
+    for example in data:
+        _check(example)
+    budget = min(config.window, embedder.longest) - embedder.special_tokens
+    cap = min(config.max_question, budget // 2)
+    asked = _tokenize_once(embedder, ["?", *(example.question for example in data)])
+    # Heads attend to the question, so it needs a token even when the tokenizer finds none.
+    questions = [ids[:cap] if len(ids := asked[e.question].ids) else asked["?"].ids for e in data]
+    passages = _tokenize_once(embedder, (example.context for example in data))
+    contexts = [passages[example.context] for example in data]
+
+    question_size = np.array([len(ids) for ids in questions], int)
+    context_size = np.array([len(tokens.ids) for tokens in contexts], int)
+    room = budget - question_size
+    step = room - np.minimum(config.overlap, room // 2)
+    counts = 1 + np.maximum(0, -((room - context_size) // step))
+    example = np.repeat(np.arange(len(data)), counts)
+    first = (np.arange(len(example)) - (counts.cumsum() - counts)[example]) * step[example]
+    size = np.minimum(room[example], context_size[example] - first)
+    length = size + (question_size[example] + embedder.special_tokens) * embedder.joint
+
+    answers = np.array([_answer_tokens(*pair) for pair in zip(data, contexts, strict=True)], int).reshape(
+        -1, 2
+    )
+    inside = answers[example] - first[:, None]
+    holds_all = (inside[:, 0] >= 0) & (inside[:, 1] < size)
+    labels = (inside + 1) * holds_all[:, None]
+    trainable = (answers[:, 0] >= 0) | np.array([not each.answers for each in data], bool)
+    return Windows(questions, contexts, example, first, size, length, labels, trainable[example])
+
+
+def _check(example: Example) -> None:
+    for part, text in (("question", example.question), ("context", example.context)):
+        if not isinstance(text, str):
+            raise InputError(
+                f"The {part} of question {example.id!r} must be text, not {type(text).__name__}."
+            )
+        if len(text) > LONGEST_TEXT:
+            raise InputError(
+                f"The {part} of question {example.id!r} is over {LONGEST_TEXT:,} characters long."
+            )
+
+
+def _tokenize_once(embedder: Embedder, texts: Iterable[str]) -> dict[str, Tokens]:
+    tokens: dict[str, Tokens] = {}
+    distinct = iter(dict.fromkeys(texts))
+    while chunk := list(islice(distinct, TEXTS_AT_ONCE)):
+        try:
+            "".join(chunk).encode()
+        except UnicodeEncodeError as error:
+            near = error.object[max(0, error.start - 30) : error.end]
+            raise InputError(
+                f"A text holds half of a surrogate pair, which is no character: {near!r}."
+            ) from error
+        tokens.update(zip(chunk, embedder.tokenize(chunk), strict=True))
+    return tokens
+
+
+def _answer_tokens(example: Example, context: Tokens) -> tuple[int, int]:
+    """The first and last token of the first gold answer that has any, or (-1, -1)."""
+    for text, start in example.answers:
+        if start is not None:
+            first = context.offsets[:, 1].searchsorted(start + len(text) - len(text.lstrip()), "right")
+            last = context.offsets[:, 0].searchsorted(start + len(text.rstrip())) - 1
+            if first <= last:
+                return first, last
+    return -1, -1

@@ -1,0 +1,151 @@
+"""The one training loop."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from qa_lib.analysis.metrics import evaluate
+from qa_lib.config import TrainingConfig
+from qa_lib.data.dataset import Dataset
+from qa_lib.errors import InputError
+from qa_lib.models.model import Model, span_nll
+from qa_lib.models.windows import Windows
+from qa_lib.training.checkpoints import Checkpoints, Progress
+from qa_lib.training.optimizer import Optimizer
+
+POOL = 100  # batches are cut from this many batches' worth of shuffled windows, sorted by length
+
+Watcher = Callable[[list[dict]], None]  # sees the history so far, and may raise to end the run
+
+
+def fit(
+    model: Model,
+    train: Dataset,
+    dev: Dataset,
+    accelerator: Accelerator,
+    folder: Path,
+    watcher: Watcher | None,
+) -> Progress:
+    """Train `model`, going on from the checkpoint in `folder` if there is one."""
+    config = model.config.training
+    began = time.monotonic()
+    windows = model.cut(train)
+    rows = np.flatnonzero(windows.trainable)
+    if not len(rows):
+        raise InputError(f"{train.name} can't be trained on: none of its answers occurs in its context.")
+    samples = monitored(train, dev, config.monitor_questions)
+    if not any(parameter.requires_grad for parameter in model.parameters()):
+        return Progress(history=measure(model, samples, step=0, epoch=0.0, seconds=0.0))
+
+    per_epoch = math.ceil(len(rows) / (config.batch_size * config.accumulation))
+    evaluated = {math.ceil(per_epoch * (n + 1) / config.evaluations) for n in range(config.evaluations)}
+    shared = accelerator.prepare_model(model)
+    optimizer = Optimizer(model, config, steps=per_epoch * config.epochs)
+    checkpoints = Checkpoints(folder, optimizer)
+    progress = checkpoints.resume()
+    with torch.no_grad(), model.autocast():
+        model.embedder.precompute([text for side in windows.tokens(rows) for text in side])
+
+    leader = accelerator.is_main_process
+    bar = tqdm(
+        desc="training",
+        initial=progress.step,
+        total=optimizer.steps,
+        leave=False,
+        mininterval=1,
+        disable=not leader,
+    )
+    with bar:
+        for epoch in range(progress.step // per_epoch, config.epochs):
+            for batch in epoch_batches(windows, rows, config, epoch)[progress.step % per_epoch :]:
+                # Seeding each step makes dropout depend on where the run is, not on how it got there.
+                seed = np.random.SeedSequence([config.seed, progress.step, accelerator.process_index])
+                torch.manual_seed(int(seed.generate_state(1)[0]))
+                loss = backward(model, shared, windows, batch, accelerator)
+                optimizer.update(progress.step)
+                progress.step += 1
+                progress.seconds += time.monotonic() - began
+
+                evaluates = progress.step - epoch * per_epoch in evaluated
+                if bar.update() or evaluates or checkpoints.due():  # reading the loss makes a GPU wait
+                    require_finite(loss, progress.step)
+                    bar.set_postfix(loss=f"{loss:.2f}", refresh=False)
+                if evaluates and leader:
+                    when = {
+                        "step": progress.step,
+                        "epoch": progress.step / per_epoch,
+                        "seconds": progress.seconds,
+                    }
+                    with optimizer.averaged():
+                        progress.history += measure(model, samples, **when)
+                    if watcher and progress.step < optimizer.steps:
+                        watcher(progress.history)
+                if leader and checkpoints.due():
+                    checkpoints.save(progress)
+                began = time.monotonic()
+    optimizer.swap_average()
+    return progress
+
+
+def epoch_batches(windows: Windows, rows: np.ndarray, config: TrainingConfig, epoch: int) -> list[np.ndarray]:
+    """Every window once, in batches of like length, so that little of the work is padding."""
+    size = config.batch_size * config.accumulation
+    random = np.random.default_rng([config.seed, epoch])
+    rows = random.permutation(rows)
+    # A small set is cut into several pools too, or each epoch would see the same batches.
+    pool = size * min(POOL, max(1, len(rows) // size // 3))
+    rows = rows[np.lexsort((windows.length[rows], np.arange(len(rows)) // pool))]
+    return [rows[first : first + size] for first in random.permutation(np.arange(0, len(rows), size))]
+
+
+def backward(
+    model: Model, shared: nn.Module, windows: Windows, batch: np.ndarray, accelerator: Accelerator
+) -> Tensor:
+    """Add the gradient of the batch's mean loss: each process its share, in passes that fit the device."""
+    if not model.training:
+        model.train()
+    share = batch[accelerator.process_index :: accelerator.num_processes]
+    weight = accelerator.num_processes / len(batch)  # DDP averages over processes
+    if not len(share):  # an idle process must still join the averaging
+        share, weight = batch[:1], 0.0
+    needed = math.ceil(len(share) * windows.length[share].max() / model.batch_tokens)
+    passes = np.array_split(share, min(len(share), max(needed, model.config.training.accumulation)))
+    total = torch.zeros((), device=model.device)
+    for rows in passes:
+        with nullcontext() if rows is passes[-1] else accelerator.no_sync(shared):
+            inputs = model.pack(windows, rows)
+            loss = span_nll(shared(inputs), inputs["labels"]).sum() * weight
+            accelerator.backward(loss)
+        total += loss.detach()
+    return total
+
+
+def require_finite(loss: Tensor, step: int) -> None:
+    if not loss.isfinite():
+        raise InputError(f"Training diverged: the loss at step {step} isn't finite. Lower learning_rate.")
+
+
+def monitored(train: Dataset, dev: Dataset, size: int) -> dict[str, Dataset]:
+    """The samples behind the history. People choose by it, so the report half stays out."""
+    select = dev.split()[0] if len(set(dev.articles)) > 1 else dev
+    return {"train": train.sample(max(1, size // 4)), "dev": select.sample(size)}
+
+
+def measure(model: Model, samples: dict[str, Dataset], **when: float) -> list[dict]:
+    points = []
+    with model.for_prediction():
+        for split, data in samples.items():
+            predictions, nll = model.predict(data, top_k=1)
+            scores = evaluate(data, predictions)
+            points.append(
+                {**when, "split": split, "nll": nll} | {m: scores[m] for m in ("exact", "f1", "avna")}
+            )
+    return points

@@ -1,0 +1,91 @@
+"""Make a run's folder: build the model, train it, predict, and store it all at once."""
+
+import threading
+from contextlib import nullcontext
+from datetime import timedelta
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
+
+from qa_lib.config import Config, configure
+from qa_lib.data.dataset import Dataset
+from qa_lib.errors import InputError
+from qa_lib.models.hardware import device_name, uses_bf16
+from qa_lib.models.model import Model
+from qa_lib.models.reader import Reader, reader_folder
+from qa_lib.storage import exclusive, open_folder, remove, stored_folder
+from qa_lib.training.loop import Watcher, fit
+from qa_lib.training.runs import UNFINISHED, Run, write_results
+
+ONE_AT_A_TIME = threading.Lock()  # threads would draw from each other's random numbers
+
+
+def make_run(folder: Path, config: Config, train: Dataset, dev: Dataset, watcher: Watcher | None) -> None:
+    # The model chooses its own precision: accelerate's is fixed for the life of a process.
+    accelerator = Accelerator(
+        mixed_precision="no",
+        kwargs_handlers=[
+            DistributedDataParallelKwargs(
+                broadcast_buffers=False, find_unused_parameters=config.head.name == "qanet"
+            ),
+            InitProcessGroupKwargs(
+                timeout=timedelta(hours=3)
+            ),  # the others wait while the first one predicts
+        ],
+    )
+    checkpoints = folder.with_suffix(UNFINISHED)
+    with ONE_AT_A_TIME, exclusive(folder) if accelerator.is_main_process else nullcontext():
+        accelerator.wait_for_everyone()
+        if not folder.exists():
+            torch.manual_seed(config.training.seed)
+            model = first_model(config, train).to(accelerator.device)
+            progress = fit(model, train, dev, accelerator, checkpoints, watcher)
+            if accelerator.is_main_process:
+                model.zero_grad()
+                reader = Reader(model)
+                predictions = reader.predict(dev)
+                facts = provenance(model, train, dev, progress.seconds) | {
+                    "processes": accelerator.num_processes
+                }
+                with stored_folder(
+                    folder, "run", {"config": config.settings(), "provenance": facts}
+                ) as draft:
+                    write_results(draft, predictions, progress.history)
+                    reader.save(draft / "reader")
+                remove(checkpoints)
+    accelerator.wait_for_everyone()
+
+
+def first_model(config: Config, train: Dataset) -> Model:
+    if config.training.start_from is None:
+        return Model.create(config, train)
+    folder = reader_folder(config.training.start_from)
+    parent = configure(**open_folder(folder, "reader")["config"])
+    if (parent.embedder.family, parent.head.name) != (config.embedder.family, config.head.name) or (
+        parent.embedder.name != config.embedder.name and not Path(config.embedder.name).is_dir()
+    ):
+        raise InputError(
+            f"start_from holds {parent.embedder.name} + {parent.head.name}: configure the same pair."
+        )
+    return Model.restore(config, folder)
+
+
+def provenance(model: Model, train: Dataset, dev: Dataset, seconds: float) -> dict[str, Any]:
+    parent = model.config.training.start_from
+    if parent and (Path(parent).expanduser() / "run.json").exists():
+        seconds += Run(parent).provenance["train_seconds"]
+    return {
+        "train": Path(train.name).name,
+        "train_questions": len(train),
+        "train_digest": train.digest,
+        "train_seconds": round(seconds, 1),
+        "dev": Path(dev.name).name,
+        "dev_digest": dev.digest,
+        "device": device_name(model.device),
+        "precision": "bf16" if uses_bf16(model.precision, model.device) else "fp32",
+        "versions": {package: version(package) for package in ("torch", "transformers")},
+        **model.embedder.facts(dev),
+    }
