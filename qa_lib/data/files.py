@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from qa_lib.errors import InputError, some
 
-MAX_BYTES = 4 * 2**30  # once unpacked; 1.3 million questions as JSON Lines take about 1.4 GiB
+MAX_BYTES = 4 * 2**30  # once unpacked; 1.3 million questions as JSON Lines take about 1.3 GiB
 MAX_ROWS = 20_000_000  # for Parquet, where a repeated row takes no bytes
 MAX_GZIP_RATIO = 500  # text with repeated passages stays far below; a run of one byte reaches 1,000
 HEADER_LINES = 50

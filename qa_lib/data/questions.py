@@ -1,8 +1,10 @@
 """Turn nested or flat question records into a Dataset, repairing their offsets."""
 
+import math
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import lru_cache
 from itertools import zip_longest
@@ -90,7 +92,7 @@ def _text(row: dict[str, Any], field: str, default: str | None = None) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, Real):  # an integer id, or a year that pandas made a float of
-        return str(value).removesuffix(".0")
+        return "" if value != value else str(value).removesuffix(".0")  # NaN is pandas' blank
     if value is not None:
         raise InputError(f"{field!r} must be text, not {value!r:.40}.")
     if default is None:
@@ -119,7 +121,9 @@ def _answers(row: dict[str, Any]) -> Iterator[tuple[str, int | None]]:
 @lru_cache
 def _like_answer(fields: tuple[str, ...]) -> list[str]:
     """A misnamed answer column would otherwise pass for an unlabelled file."""
-    return get_close_matches("answer", fields, n=1, cutoff=0.7)
+    return [
+        name for name in fields if name.endswith("_answer") or get_close_matches(name, ["answer"], 1, 0.7)
+    ]
 
 
 def _listed(value: Any) -> list[Any]:
@@ -130,9 +134,11 @@ def _listed(value: Any) -> list[Any]:
 def _offset(value: Any) -> int | None:
     if value is None or type(value) is int:
         return value
-    if not (number := re.fullmatch(r"\s*(-?\d{1,18})([.,]0)?\s*", str(value))):
-        raise InputError(f"'answer_start' must be a whole number, not {value!r:.40}.")
-    return int(number[1])
+    with suppress(ValueError):
+        number = float(str(value).strip().removesuffix(",0") or "nan")  # spreadsheets write 12.0 or 12,0
+        if number.is_integer() or math.isnan(number):
+            return None if math.isnan(number) else int(number)
+    raise InputError(f"'answer_start' must be a whole number, not {value!r:.40}.")
 
 
 def _locate(context: str, text: str, start: int | None) -> Gold:

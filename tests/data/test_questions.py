@@ -45,6 +45,8 @@ FORMS = {
     "rows.json": json.dumps({"data": list(map(flat, EXAMPLES))}),
     "flat.jsonl": FLAT.to_json(orient="records", lines=True).replace("}\n", "}\r\n\r\n"),
     "lines.json": FLAT.to_json(orient="records", lines=True),
+    "nan.json": json.dumps(TABLE.to_dict("records")),
+    "exponents.csv": TABLE.to_csv(float_format="%.1E"),
     "flat.parquet": FLAT.to_parquet(),
     "table.parquet": TABLE.rename(columns=str.upper).to_parquet(),
     "table.csv": CSV,
@@ -77,8 +79,10 @@ def test_every_form_gives_the_same_questions_gzipped_or_not(load, tmp_path, name
 
 def test_data_frames(tmp_path):
     FLAT.to_parquet(tmp_path / "arrays.parquet")
-    for frame in FLAT, TABLE, TABLE.convert_dtypes(), pd.read_parquet(tmp_path / "arrays.parquet"):
+    arrays, blanks = pd.read_parquet(tmp_path / "arrays.parquet"), TABLE.astype(object).fillna("")
+    for frame in FLAT, TABLE, TABLE.convert_dtypes(), arrays, blanks:
         assert qa.load_squad(frame).examples == EXAMPLES
+    assert qa.load_squad(blanks.assign(answer_start="")).examples == EXAMPLES
     years = pd.DataFrame({"Question": ["When?", "Why?"], "Context": PASSAGE, "Answer": [1871, None]})
     assert [example.answers for example in qa.load_squad(years)] == [(Gold("1871", 41),), ()]
     with pytest.raises(qa.InputError, match="DataFrame, row 1: 'question' is blank"):
@@ -157,6 +161,7 @@ REFUSED = [
     ("a.csv", "", "is empty"),
     ("a.csv", "question;passage\nQ;C", "line 1: there is no column 'context'. Found: 'question', 'passage'"),
     ("a.csv", "question,context,anwser\nQ,C,C", "no 'answer', but there is 'anwser'"),
+    ("a.csv", "question,context,Expected answer\nQ,C,C", "but there is 'expected_answer'"),
     ("a.csv", "question,context,Context\nQ,C,D", "more than one column is named 'context'"),
     ("a.csv", 'Title\nquestion,context\nQ,"C\nD"\nQ,C, and D', "line 5 has more cells"),
     ("a.csv", 'question,context\nQ,"C\nR,D', "line 2: a quote is out of place"),
