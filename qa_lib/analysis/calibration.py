@@ -1,7 +1,6 @@
 """Turn margins into the probability that an answer is right."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from qa_lib.errors import InputError
 def calibrate(data: Dataset, predictions: Predictions) -> Callable[[ArrayLike], np.ndarray]:
     """A function from a margin, or many, to the probability that the best span is an exact match."""
     fit = IsotonicRegression(increasing=False).fit(*_outcomes(data, predictions))
-    return partial(np.interp, xp=fit.X_thresholds_, fp=fit.y_thresholds_)
+    return lambda margins: np.interp(np.asarray(margins, float), fit.X_thresholds_, fit.y_thresholds_)
 
 
 def reliability(fit_on: Dataset, data: Dataset, predictions: Predictions) -> pd.DataFrame:

@@ -30,7 +30,8 @@ def ensemble(
     """One set of predictions for `data`, with a margin, from several.
 
     The listed order breaks a vote's ties, or a seeded draw if not `ranked`. Where `veto` abstains, so does
-    the ensemble. `choose` keeps the members whose vote does best on `fit_on`, best first.
+    the ensemble. `choose` keeps the members whose vote does best on `fit_on`, best first. A stack is fitted
+    on `fit_on`; a question in both data sets is answered by a model fitted without its article.
     """
     members = named(members, "members")
     if method not in ("vote", "stack"):
@@ -42,7 +43,8 @@ def ensemble(
     if choose:
         members = _choose(members, _held_out(fit_on, data))
     if method == "stack":
-        spans, margins = stack(list(members.values()), _held_out(fit_on, data), data)
+        fit_on = _held_out(fit_on, data)
+        spans, margins = stack(list(_ranked(members, fit_on).values()), fit_on, data)
     else:
         spans, margins = _vote(members, data, ranked)
     if veto is not None:  # lifted past any count of votes, so that the slider undoes a veto last
@@ -117,7 +119,7 @@ def _best_veto(members: Members, data: Dataset) -> Predictions:
     for member in members.values():
         scored = score(data, member)
         higher = np.append(scored.margin[scored.margin > member.threshold], member.threshold)
-        for threshold in np.quantile(higher, np.linspace(1, 0, 11)):
+        for threshold in np.quantile(higher, np.linspace(1, 0, 11), method="lower"):
             gain = gains[~scored.at(threshold)["answered"]].sum()
             options.append((gain, replace(member, threshold=float(threshold))))
     return max(options, key=lambda option: option[0])[1]

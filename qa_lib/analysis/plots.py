@@ -10,12 +10,18 @@ import pandas as pd
 import seaborn as sns
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#000000"]
 BLUE, RED, GREEN, GREY = *COLOURS[:3], "#666666"
-ERRORS = {"type1": "type 1: missed an answer", "type2": "type 2: invented one", "type3": "type 3: wrong span"}
+ERRORS = {
+    "type1": "type 1: missed an answer",
+    "type2": "type 2: invented an answer",
+    "type3": "type 3: wrong span",
+}
+RATES = {"risk": "Risk: answers that are wrong", "coverage": "Coverage: questions answered"}
 STYLE: Any = {
     **sns.axes_style("whitegrid", {"grid.color": "#ebebeb"}),
     **sns.plotting_context("paper", font_scale=1.1),
@@ -36,20 +42,25 @@ def _panels(
         figure.draw_without_rendering()  # ticks are made when first drawn, and must take this style too
 
 
+def _wrapped(name: str) -> str:
+    return fill(str(name), 34)
+
+
 def _guide(line: Callable[..., Any], value: float, label: str | None = None) -> None:
     line(value, color=GREY, linestyle="--", linewidth=1, label=label, zorder=1.5)
 
 
-def _legend(figure: Figure, *axes: Axes, columns: int = 4) -> None:
+def _legend(figure: Figure, *axes: Axes) -> None:
     entries = {
         label: mark for ax in axes for mark, label in zip(*ax.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=4)
 
 
-def _percent(ax: Axes) -> None:
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set(major_locator=MaxNLocator(6, steps=[1, 2, 5, 10]), major_formatter=PercentFormatter(1))
+def _percent(*axes: Axis) -> None:
+    for axis in axes:
+        axis.set(major_locator=MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
 
 
 def scores(comparison: pd.DataFrame, abstain_f1: float, title: str) -> Figure:
@@ -61,12 +72,14 @@ def scores(comparison: pd.DataFrame, abstain_f1: float, title: str) -> Figure:
         _guide(axes[0].axvline, abstain_f1, f"always abstain ({abstain_f1:.1f})")
         axes[2].axvline(0.5, color=GREY, linestyle=":", linewidth=1, label="chance")
         for ax, (column, label), colour in zip(axes, panels.items(), COLOURS, strict=False):
-            sns.scatterplot(x=comparison[column].to_numpy(), y=rows, color=colour, s=55, zorder=3, ax=ax)
+            ax.scatter(comparison[column], rows, 45, colour, zorder=3)
             for row, value in enumerate(comparison[column]):
                 text = "n/a" if np.isnan(value) else f"{value:.{3 if column == 'auroc' else 1}f}"
                 ax.text(1.02, row, text, transform=ax.get_yaxis_transform(), va="center", color=colour)
-            ax.set(title=label, xmargin=0.12)
-        axes[0].set_yticks(rows, [fill(str(name), 40) for name in comparison.index])
+            ax.set_title(label)
+        axes[1].set_xlim(-5, 105)  # whole scales, since these two have no interval to put a gap in proportion
+        axes[2].set_xlim(min(0.5, comparison.auroc.min()) - 0.04, 1.03)
+        axes[0].set_yticks(rows, list(map(_wrapped, comparison.index)))
         axes[0].set_ylim(len(rows) - 0.5, -0.5)
         _legend(figure, *axes)
     return figure
@@ -94,22 +107,22 @@ def tradeoff(sweep: pd.DataFrame, tuned: float, abstain_f1: float, title: str) -
         for ax, heading in zip(axes, ["Score", "Errors"], strict=True):
             ax.axvline(max(tuned, low - pad / 2), color="black", linestyle=":", linewidth=1.2, label=note)
             ax.set(title=heading, xlabel="Threshold (higher answers more)", xlim=(low - pad, high + pad))
-        axes[1].yaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes[1].yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
         _legend(figure, *axes)
     return figure
 
 
 def risk_coverage(sweeps: Mapping[str, pd.DataFrame], title: str) -> Figure:
     """How many of the answers are wrong, as each system answers more."""
-    with _panels(title, (8, 4.4)) as (figure, ax):
+    with _panels(title, (9, 4.4)) as (figure, ax):
         for index, (name, sweep) in enumerate(sweeps.items()):
             shown = sweep[sweep.coverage >= 0.02]  # the risk of the first few answers is noise
             style = {"color": COLOURS[index % 8], "ls": "-" if index < 8 else "--"}
             ax.plot(shown.coverage, shown.risk, marker="o" if len(shown) < 30 else "", **style, label=name)
-        ax.set(xlabel="Coverage: questions answered", ylabel="Risk: answers that are wrong", xlim=(0, 1.01))
+        ax.set(xlabel=RATES["coverage"], ylabel=RATES["risk"], xlim=(0, 1.01))
         ax.set_ylim(bottom=0)
-        _percent(ax)
-        ax.legend(ax.lines, sweeps, loc="upper left", bbox_to_anchor=(1, 1))
+        _percent(ax.xaxis, ax.yaxis)
+        figure.legend(ax.lines, map(_wrapped, sweeps), loc="outside right center")
     return figure
 
 
@@ -122,7 +135,7 @@ def reliability(frame: pd.DataFrame, title: str) -> Figure:
         )
         sns.lineplot(frame, x="confidence", y="accuracy", color=BLUE, marker="o", markersize=7, ax=ax)
         ax.set(ylabel="Exact matches", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
-        _percent(ax)
+        _percent(ax.xaxis, ax.yaxis)
         counts.bar(frame.confidence, frame.questions, width=0.03, color=GREY)
         counts.set(xlabel="Calibrated confidence", ylabel="Questions")
     return figure
@@ -130,28 +143,36 @@ def reliability(frame: pd.DataFrame, title: str) -> Figure:
 
 def guarantee(trials: pd.DataFrame, max_error: float, title: str) -> Figure:
     """Each trial's true risk and coverage, for each way to choose the threshold."""
-    with _panels(title, (8, 4.6)) as (figure, ax):
-        for (method, part), colour, mark in zip(trials.groupby("method"), COLOURS, "oX", strict=False):
-            label = f"{method}: broke it in {part.broken.mean():.1%} of trials"
-            if silent := (part.coverage == 0).mean():
-                label += f", answered nothing in {silent:.1%}"
-            ax.scatter(part.coverage, part.risk, 26, colour, mark, alpha=0.5, linewidths=0, label=label)
-        _guide(ax.axhline, max_error, f"the promise: at most {100 * max_error:g}% wrong")
-        ax.set(xlabel="Coverage: questions answered", ylabel="Risk: answers that are wrong")
-        _percent(ax)
-        _legend(figure, ax, columns=1)
+    shares = trials.assign(silent=trials.coverage == 0).groupby("method")[["broken", "silent"]].mean()
+    labels = {name: f"{name}\nbroken in {a:.1%}\nno answers in {b:.1%}" for name, a, b in shares.itertuples()}
+    row = trials.method.map(list(labels).index)
+    y = row + np.random.default_rng(0).uniform(-0.3, 0.3, len(trials))
+    with _panels(title, (10, 3.8), 2, sharey=True) as (figure, axes):
+        for ax, (column, heading) in zip(axes, RATES.items(), strict=True):
+            for broken, label, colour, mark in [(False, "kept", BLUE, "o"), (True, "broken", RED, "X")]:
+                shown = trials.broken == broken
+                ax.scatter(
+                    trials[column][shown], y[shown], 20, colour, marker=mark, alpha=0.6, lw=0, label=label
+                )
+            ax.set_title(heading)
+            _percent(ax.xaxis)
+        _guide(axes[0].axvline, max_error, f"the promise: at most {100 * max_error:g}% wrong")
+        axes[0].set_yticks(range(len(labels)), labels.values())
+        axes[0].invert_yaxis()
+        _legend(figure, *axes)
     return figure
 
 
 def shared_errors(matrix: pd.DataFrame, title: str) -> Figure:
     """Which members give the same wrong answers."""
-    with _panels(title, (5 + 0.45 * len(matrix), 2.6 + 0.4 * len(matrix))) as (figure, ax):
-        bar = {"label": "Same wrong answer, where either errs", "format": PercentFormatter(1, 0)}
+    numbers = range(1, len(matrix) + 1)
+    names = [_wrapped(f"{name} ({number})") for number, name in zip(numbers, matrix, strict=True)]
+    with _panels(title, (5.5 + 0.4 * len(matrix), 1.6 + 0.45 * len(matrix))) as (figure, ax):
         hidden = np.eye(len(matrix), dtype=bool) & (len(matrix) > 1)
-        style = {"annot": True, "fmt": ".0%", "cmap": "Blues", "linewidths": 2, "cbar_kws": bar}
-        sns.heatmap(matrix, mask=hidden, vmin=0, xticklabels=True, yticklabels=True, **style, ax=ax)
-        ax.set_xticklabels(matrix.columns, rotation=35, ha="right", rotation_mode="anchor")
-        ax.tick_params("y", rotation=0)
+        style = {"annot": True, "fmt": ".0%", "cmap": "Blues", "linewidths": 2, "cbar": False}
+        sns.heatmap(matrix, mask=hidden, vmin=0, xticklabels=numbers, yticklabels=names, **style, ax=ax)
+        ax.set_title("Same wrong answer, where either is wrong")
+        ax.tick_params(rotation=0)
         ax.grid(False)
     return figure
 
@@ -187,7 +208,7 @@ def search(trials: pd.DataFrame, importances: Mapping[str, float], abstain_f1: f
         ax.step(trials.number, best, where="post", color=GREEN, label="best so far")
         for state, colour, mark in [("complete", BLUE, "o"), ("pruned", RED, "X")]:
             part = trials[trials.state == state]
-            ax.scatter(part.number, part.f1, 40, colour, mark, linewidths=0, zorder=3, label=state)
+            ax.scatter(part.number, part.f1, 40, colour, marker=mark, linewidths=0, zorder=3, label=state)
         _guide(ax.axhline, abstain_f1, f"always abstain ({abstain_f1:.1f})")
         ax.set(title="F1", xlabel="Trial")
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))

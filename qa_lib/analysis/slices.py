@@ -10,7 +10,7 @@ from qa_lib.analysis.checks import Systems, named
 from qa_lib.analysis.metrics import score
 from qa_lib.data.dataset import Dataset
 
-QUESTION_WORD = re.compile(r"\b(how many|how much|how|what|which|who(?=m?\b|se\b)|when|where|why)(?:m|se)?\b")
+QUESTION_WORD = re.compile(r"\b(how many|how much|how|what|which|who|when|where|why)(?:m|se)?\b")
 
 
 def slices(data: Dataset) -> dict[str, list[str]]:
@@ -46,8 +46,8 @@ def slice_scores(data: Dataset, systems: Systems) -> pd.DataFrame:
     for name, system in named(systems, "systems").items():
         outcome = 100 * pd.DataFrame(score(data, system).at(system.threshold))[["exact", "f1", "avna"]]
         for kind, labels in kinds.items():
-            for label, part in outcome.groupby(pd.Series(labels)):
-                rows.append(
-                    {"slice": kind, "label": label, "name": name, "questions": len(part), **part.mean()}
-                )
+            parts = dict(iter(outcome.groupby(pd.Series(labels))))
+            for label in sorted(parts, key=lambda label: re.sub(r"\d+", lambda n: n[0].zfill(9), label)):
+                figures = {"questions": len(parts[label]), **parts[label].mean()}
+                rows.append({"slice": kind, "label": label, "name": name, **figures})
     return pd.DataFrame(rows)

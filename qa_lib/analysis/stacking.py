@@ -1,119 +1,107 @@
-"""Learn how far to trust each member: P(answerable), and each candidate span's F1 if it is."""
+"""The stack: learn whether a question has an answer, and each candidate span's F1 if it has."""
 
-import re
 from collections.abc import Callable, Sequence
-from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingRegressor
+import pandas as pd
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from qa_lib.analysis.metrics import normalise, overlap_f1, score_text
-from qa_lib.analysis.predictions import Predictions, Span
-from qa_lib.data.dataset import Dataset, Example
+from qa_lib.analysis.predictions import Predictions, Span, abstains
+from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
 
 TOP = 3  # spans taken from each member
-FOLDS = 4
-WORD = re.compile(r"\w+")
-NEGATION = re.compile(r"\b(?:not|no|never|without|least)\b|n't", re.IGNORECASE)
+FOLDS = 5
+
+
+class Offer(NamedTuple):
+    """What the members say about one question."""
+
+    spans: dict[str, Span]  # by normalised text
+    span_features: np.ndarray  # [span, feature]
+    features: np.ndarray
 
 
 def stack(members: Sequence[Predictions], fit_on: Dataset, data: Dataset) -> tuple[dict, dict]:
-    """Spans scored by their expected F1, and margins: abstaining's expected F1 less the best span's."""
-    for member in members:
-        member.require_cover(fit_on)
-    numbers = {article: number for number, article in enumerate(dict.fromkeys(fit_on.articles))}
-    fold = {key: numbers[article] % FOLDS for key, article in zip(fit_on.ids, fit_on.articles, strict=True)}
-    scales = [_scale(member, fit_on) for member in members]
-    offers = {one.id: _candidates(one, members, scales) for one in {*fit_on, *data}}
+    """Spans scored by their expected F1, and margins: abstaining's expected F1 less the best span's.
+
+    `members` is best first. Unless the stack beats the first by a standard error on articles that it hasn't
+    seen, that member's answers get a head start of 1, so that they stand at threshold 0.
+    """
+    # Each system's margins have a scale of their own.
+    scales = [np.median([abs(m.margins[key]) for key in fit_on.ids]) if m.margins else 0 for m in members]
+    offers = {key: offer for key in {*fit_on.ids, *data.ids} if (offer := _offer(key, members, scales))}
+    articles = pd.factorize(pd.Series(fit_on.articles))[0]
+    expected, leader = _expected_f1(offers, fit_on, articles % FOLDS), members[0].answers()
+    gains = np.zeros(len(fit_on))
+    for row, (key, *_, golds) in enumerate(fit_on):
+        if key in offers:
+            ours = ["", *offers[key].spans][expected[key].argmax()]
+            gains[row] = score_text(ours, golds)[1] - score_text(leader[key], golds)[1]
+    residuals = np.bincount(articles, gains - gains.mean())
+    head_start = gains.sum() <= np.sqrt(len(residuals) * residuals.var(ddof=1))
+
     spans: dict[str, tuple[Span, ...]] = dict.fromkeys(data.ids, ())
-    margins = dict.fromkeys(data.ids, 1.0)
-    # A question that is also in `fit_on` gets a stack that has seen nothing of its article.
-    for held in {fold.get(key) for key in data.ids}:
-        keys = [key for key in data.ids if fold.get(key) == held and offers[key][0]]
-        seen = [one for one in fit_on if fold[one.id] != held and offers[one.id][0]]
-        answerable = [one for one in seen if one.answers]
-        if not keys:
-            continue
-        if not answerable:
-            raise InputError("fit_on has too few answerable questions with a span, outside data, to fit on.")
-        f1 = [score_text(span.text, one.answers)[1] for one in answerable for span in offers[one.id][0]]
-        quality = _fit(np.vstack([offers[one.id][1] for one in answerable]), np.array(f1))
-        chance = _fit(
-            np.array([_summary(offers[one.id][1]) for one in seen]),
-            np.array([float(bool(one.answers)) for one in seen]),
-        )
-        expected = iter(quality(np.vstack([offers[key][1] for key in keys])).tolist())
-        for key, p in zip(
-            keys, chance(np.array([_summary(offers[key][1]) for key in keys])).tolist(), strict=True
-        ):
-            scored = [span._replace(score=p * next(expected)) for span in offers[key][0]]
-            spans[key] = tuple(islice(sorted(scored, key=lambda span: -span.score), 5))
-            margins[key] = 1 - p - spans[key][0].score
+    margins = dict.fromkeys(data.ids, 2.0)
+    for key in offers.keys() & data.ids:
+        led = np.array(["", *offers[key].spans], object) == normalise(leader[key])
+        null, *scores = (expected[key] + head_start * led).tolist()
+        ranked = sorted(zip(scores, offers[key].spans.values(), strict=True), key=lambda pair: -pair[0])
+        spans[key] = tuple(span._replace(score=value) for value, span in ranked[:5])
+        margins[key] = null - max(scores)
     return spans, margins
 
 
-def _scale(member: Predictions, data: Dataset) -> float:
-    """A typical margin's size, since systems score on scales of their own."""
-    return float(np.median([abs(member.margins[key]) for key in data.ids]) or 1) if member.margins else 1.0
-
-
-def _candidates(
-    example: Example, members: Sequence[Predictions], scales: Sequence[float]
-) -> tuple[list[Span], np.ndarray]:
-    offers: dict[str, Span] = {}
-    views = []
+def _offer(key: str, members: Sequence[Predictions], scales: Sequence[float]) -> Offer | None:
+    spans: dict[str, Span] = {}
+    tops, views = [], []
     for member, scale in zip(members, scales, strict=True):
-        spans = member.spans[example.id][:TOP]
-        texts = [normalise(span.text) for span in spans]
-        for text, span in zip(texts, spans, strict=True):
-            if text:
-                offers.setdefault(text, span)
-        margin = member.margins[example.id] if member.margins else 0.0
-        answers = bool(spans) and margin <= (member.threshold if member.margins else 0)
-        views.append((texts or [""], answers, np.tanh(margin / scale / 2)))
-    asked = set(WORD.findall(example.question.lower()))
-    rows = []
-    for text, span in offers.items():
-        row = []
-        for texts, answers, margin in views:
-            row += [
-                1 / (1 + texts.index(text)) if text in texts else 0,
-                overlap_f1(texts[0], text),
-                answers,
-                margin,
-            ]
-        start = example.context.find(span.text) if span.start is None else span.start
-        near = set(WORD.findall(example.context[max(start - 100, 0) : start + len(span.text) + 100].lower()))
-        rows.append(
-            [
-                *row,
-                np.log(len(text.split())),
-                len(asked & near) / (len(asked) + 1),
-                bool(NEGATION.search(example.question)),
-            ]
+        top = [(normalise(span.text), span) for span in member.spans[key][:TOP]]
+        spans |= {text: span for text, span in reversed(top) if text and text not in spans}
+        tops.append([text for text, _ in top] or [""])
+        margin = member.margins[key] if member.margins else -np.inf
+        answered = bool(top) and not abstains(margin, member.threshold)
+        views.append((answered, -np.tanh(margin / scale / 2) if scale else 0))
+    if not spans:
+        return None
+    answers, sure = np.array(views, float).T
+    rank = np.array([[1 / (1 + top.index(text)) if text in top else 0 for top in tops] for text in spans])
+    overlap = np.array([[overlap_f1(top[0], text) for top in tops] for text in spans])  # [span, member]
+    length, support = np.log([len(text.split()) for text in spans]), overlap.mean(1)
+    overall = np.tile([answers.mean(), sure.mean(), np.log(len(spans))], (len(spans), 1))
+    common = np.column_stack([overlap, support, length, overall])
+    own = [rank, rank * sure, overlap * answers, rank.mean(1), length - length.mean()]
+    return Offer(spans, np.column_stack([common, *own]), np.hstack([common[support.argmax()], answers, sure]))
+
+
+def _expected_f1(offers: dict[str, Offer], fit_on: Dataset, folds: np.ndarray) -> dict[str, np.ndarray]:
+    """For abstaining and then each span: the mean over the folds' models that never saw the question."""
+    fold_of = dict(zip(fit_on.ids, folds, strict=True))
+    guesses: dict[str, list[np.ndarray]] = {key: [] for key in offers}
+    for fold in np.unique(folds):
+        seen = [(offers[key], golds) for key, *_, golds in fit_on if key in offers and fold_of[key] != fold]
+        answerable = [(offer, golds) for offer, golds in seen if golds]
+        if not answerable:
+            raise InputError("fit_on needs answerable questions, with spans, from several articles.")
+        chance = _fit([offer.features for offer, _ in seen], [bool(golds) for _, golds in seen])
+        quality = _fit(
+            [offer.span_features for offer, _ in answerable],
+            [score_text(text, golds)[1] for offer, golds in answerable for text in offer.spans],
         )
-    return list(offers.values()), np.array(rows, float)
+        if keys := sorted(key for key in offers if fold_of.get(key, fold) == fold):
+            f1 = iter(quality([offers[key].span_features for key in keys]))
+            for key, p in zip(keys, chance([offers[key].features for key in keys]), strict=True):
+                guesses[key].append(np.array([1 - p, *(p * next(f1) for _ in offers[key].spans)]))
+    return {key: np.mean(values, axis=0) for key, values in guesses.items()}
 
 
-def _summary(rows: np.ndarray) -> np.ndarray:
-    return rows.mean(0)
-
-
-def _fit(features: np.ndarray, target: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    linear = make_pipeline(StandardScaler(), LogisticRegression(C=0.05))
-    labels, weights = np.repeat([1, 0], len(target)), np.r_[target, 1 - target] + 1e-3
-    linear.fit(np.r_[features, features], labels, logisticregression__sample_weight=weights)
-    trees = HistGradientBoostingRegressor(
-        learning_rate=0.05,
-        max_iter=60,
-        max_depth=3,
-        min_samples_leaf=100,
-        early_stopping=False,
-        random_state=0,
-    )
-    trees.fit(features, target - linear.predict_proba(features)[:, 1])
-    return lambda rows: np.clip(linear.predict_proba(rows)[:, 1] + trees.predict(rows), 0, 1)
+def _fit(rows: list[np.ndarray], targets: list[float]) -> Callable[[list[np.ndarray]], list[float]]:
+    """A logistic regression on targets from 0 to 1: each row counts as a yes and as a no, in proportion."""
+    scaler, y = StandardScaler(), np.array(targets, float)
+    x = scaler.fit_transform(np.vstack(rows))
+    model = LogisticRegression(C=0.02, max_iter=500)
+    model.fit(np.r_[x, x], np.repeat([1, 0], len(y)), np.r_[y, 1 - y] + 1e-3)  # so that both labels occur
+    return lambda new: model.predict_proba(scaler.transform(np.vstack(new)))[:, 1].tolist()

@@ -14,9 +14,6 @@ from qa_lib.analysis.predictions import Predictions
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
 
-PILOT = 20
-STARTS = {0.02: 0.05, 0.05: 0.05, 0.1: 0.1, 0.2: 0.8}
-
 
 def sweep(data: Dataset, predictions: Predictions) -> pd.DataFrame:
     """A row for each distinct outcome, from abstaining on everything to answering everything."""
@@ -78,21 +75,25 @@ def _weights(answerable: np.ndarray, share: float) -> np.ndarray:
 
 
 def _learn_then_test(scored: Scored, rows: np.ndarray, max_error: float, confidence: float) -> float:
-    """The highest threshold that exact binomial tests certify, under Wiens's fallback procedure."""
-    # Candidates come from questions that take no part in the tests; otherwise the p-values wouldn't be exact.
-    pilot, tested = np.split(np.random.default_rng(0).permutation(rows), [len(rows) // PILOT + 1])
-    candidates = np.sort(scored.margin[pilot])
+    """Walk up the thresholds, testing "the risk is above max_error" exactly, and stop at the first failure.
+
+    The first few answers can't pass, so the walk starts further in. A pilot that takes no part in the tests
+    says where: a start chosen on the tested questions would make their p-values inexact.
+    """
+    root = np.sqrt(len(rows))
+    pilot, tested = np.split(np.random.default_rng(0).permutation(rows), [int(1.5 * root)])
     tested = tested[scored.has_span[tested]]
+    early, start = np.quantile(scored.margin[pilot], min(0.3, 6 / root) * np.array([0.25, 1]), method="lower")
+    thresholds = np.union1d(scored.margin[tested], [early, start])
     answered, wrong = (
-        np.searchsorted(np.sort(scored.margin[part]), candidates, side="right")
+        np.searchsorted(np.sort(scored.margin[part]), thresholds, side="right")
         for part in (tested, tested[scored.span_exact[tested] == 0])
     )
-    starts = (np.array(list(STARTS)) * len(candidates)).astype(int)
-    budgets = (1 - confidence) * np.bincount(starts, list(STARTS.values()), len(candidates))
+    # Wiens's fallback: an early walk serves systems that are rarely sure, and hands its level on if it lasts.
+    budgets = (1 - confidence) * (0.02 * (thresholds == early) + 0.98 * (thresholds == start))
     best, level = -np.inf, 0.0
-    for threshold, p_value, budget in zip(candidates, bdtr(wrong, answered, max_error), budgets, strict=True):
-        level += budget  # a test that passes hands its level on; one that fails spends it
-        best, level = (threshold, level) if p_value < level else (best, 0.0)
+    for threshold, p_value, budget in zip(thresholds, bdtr(wrong, answered, max_error), budgets, strict=True):
+        best, level = (threshold, level + budget) if p_value < level + budget else (best, 0.0)
     return float(best)
 
 
@@ -108,8 +109,8 @@ def guarantee_trials(
 ) -> pd.DataFrame:
     """How the guarantee fares, beside the threshold that just meets `max_error` on the sample.
 
-    A trial draws `size` questions with replacement and is checked on all of `data`. With `by_article` it takes
-    up to `size` questions of half of the articles, and is checked on the other half.
+    A trial draws `size` questions with replacement and is checked on all of `data`. With `by_article` it
+    takes up to `size` questions of half of the articles, and is checked on the other half.
     """
     predictions.require_scores()
     require_shares(max_error=max_error, confidence=confidence)

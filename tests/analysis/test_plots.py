@@ -1,0 +1,46 @@
+import io
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.text import Text
+
+import qa_lib as qa
+from qa_lib.analysis import plots
+from qa_lib.analysis.calibration import reliability
+from qa_lib.analysis.ensembles import shared_errors
+from qa_lib.analysis.thresholds import guarantee_trials, sweep
+
+NAME = r"_$\oops$"  # matplotlib would hide it from a legend, and fail to parse it
+CURVE = {"name": NAME, "split": ["train", "dev"], "epoch": 1.0, "nll": 2, "exact": 5, "f1": 6, "avna": np.nan}
+TRIALS = {"number": [0, 1], "f1": [60, np.nan], "state": ["complete", "pruned"]}
+ARGUMENTS = {
+    "scores": lambda data, preds: (qa.compare(data, {NAME: preds, "b": qa.Predictions(preds.spans)}), 33.3),
+    "tradeoff": lambda data, preds: (sweep(data, preds), -np.inf, 33.3),
+    "risk_coverage": lambda data, preds: ({NAME: sweep(data, preds)},),
+    "reliability": lambda data, preds: (reliability(*data.split(), preds),),
+    "guarantee": lambda data, preds: (guarantee_trials(data, preds, trials=5), 0.2),
+    "shared_errors": lambda data, preds: (shared_errors(data, {NAME: preds}),),
+    "history": lambda *_: (pd.DataFrame(CURVE), 33.3),
+    "search": lambda *_: (pd.DataFrame(TRIALS), {NAME: 1.0}, 33.3),
+}
+
+
+@pytest.mark.filterwarnings(
+    "error::UserWarning", "error::RuntimeWarning", "error::matplotlib.MatplotlibDeprecationWarning"
+)
+@pytest.mark.parametrize("plot", ARGUMENTS)
+def test_figures_show_names_literally_and_leave_matplotlib_alone(trees, system, plot):
+    settings, open_figures = dict(plt.rcParams.copy()), plt.get_fignums()
+    figure = getattr(plots, plot)(*ARGUMENTS[plot](trees.sample(100), system(2, 0)), title=NAME)
+    figure.savefig(io.BytesIO(), format="png")
+    assert (dict(plt.rcParams.copy()), plt.get_fignums()) == (settings, open_figures)
+    texts = [text.get_text() for text in figure.findobj(Text)]
+    assert sum(NAME in text for text in texts) > (plot not in ("tradeoff", "reliability", "guarantee"))
+    assert ("always abstain (33.3)" in texts) == (plot in ("scores", "tradeoff", "history", "search"))
+
+
+def test_the_tradeoff_of_a_system_without_spans_is_flat(build):
+    figure = plots.tradeoff(sweep(*build([([], "", 0), (["oak"], "", 0)])), -np.inf, 50, "Mute")
+    assert set(figure.axes[0].lines[0].get_ydata()) == {50}
