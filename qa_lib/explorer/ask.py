@@ -12,10 +12,10 @@ MARK = "background: #f0e442; color: #000; border-radius: 3px; padding: 1px 0"
 
 
 def ask_box(reader: Callable[..., Any], context: str = "", question: str = "") -> ipywidgets.VBox:
-    """`reader(question=…, context=…)` runs on Ask, on a new question, and at once when both are given."""
-    wide = {"width": "auto", "flex": "1 1 auto"}
-    passage = ipywidgets.Textarea(context, placeholder="Paste a passage", rows=6, layout=wide)
-    asked = ipywidgets.Text(question, placeholder="Ask a question", continuous_update=False, layout=wide)
+    """`reader(question=…, context=…)` runs on Ask, and when either box is left with new text."""
+    box = {"continuous_update": False, "layout": {"width": "auto", "flex": "1 1 auto"}}
+    passage = ipywidgets.Textarea(context, placeholder="Paste a passage", rows=6, **box)
+    asked = ipywidgets.Text(question, placeholder="Ask a question", **box)
     button = ipywidgets.Button(description="Ask", button_style="primary", layout={"width": "6em"})
     result = ipywidgets.HTML()
 
@@ -32,6 +32,7 @@ def ask_box(reader: Callable[..., Any], context: str = "", question: str = "") -
                 raise
 
     button.on_click(ask)
+    passage.observe(ask, "value")
     asked.observe(ask, "value")
     ask()
     return ipywidgets.VBox([passage, ipywidgets.HBox([asked, button]), result], layout={"max_width": "60em"})

@@ -11,6 +11,7 @@ from qa_lib.analysis.predictions import Predictions
 from qa_lib.analysis.slices import slices
 from qa_lib.analysis.thresholds import tune_threshold
 from qa_lib.data.dataset import Dataset, Example
+from qa_lib.errors import InputError
 
 SPANS_SHOWN = 4  # the best span and three runners-up
 SLIDER_STEPS = 400  # at most
@@ -36,9 +37,11 @@ def _system(
     data: Dataset, name: str, predictions: Predictions, tuned: float | None, wordings: dict[str, int]
 ) -> dict[str, Any]:
     scored = score(data, predictions)
+    if not np.isfinite(scored.margin).all():
+        raise InputError(f"The margins of {name!r} must be finite numbers.")
     spans = [
         [
-            [*_placed(example, span.text, span.start), _rounded(span.score)]
+            (*_placed(example, span.text, span.start), _rounded(span.score))
             for span in predictions.spans[example.id][:SPANS_SHOWN]
         ]
         for example in data
@@ -87,7 +90,7 @@ def _member(data: Dataset, name: str, predictions: Predictions) -> dict[str, Any
 def _stops(margins: np.ndarray) -> list[float]:
     """Round thresholds, evenly spaced over all margins but the outliers."""
     low, high = np.quantile(margins, [0.005, 0.995], method="nearest") if len(margins) else (0.0, 0.0)
-    room = (high - low) / 40 or max(1.0, abs(high))
+    room = max(1.0, abs(high)) if math.isclose(low, high) else (high - low) / 40
     least = (high - low + 2 * room) / SLIDER_STEPS
     digits = -math.floor(math.log10(least))
     step = next(step for size in (1, 2, 5, 10) if (step := size * 10.0**-digits) >= least)

@@ -114,6 +114,8 @@ def explore(
     data.require_labels()
     given = {"model": predictions} if isinstance(predictions, Predictions) else predictions
     systems = {str(name): each for name, each in named(given, "predictions").items()}
+    if not isinstance(tuned, Mapping | None):
+        raise InputError(f"tuned must be a dict of thresholds by model name, not {tuned!r}.")
     marks = {str(name): checked_threshold(threshold) for name, threshold in (tuned or {}).items()}
     for name in marks.keys() - systems.keys():
         raise unknown("model", name, systems)

@@ -29,14 +29,17 @@ function explorer(model, tables) {
 
   // Controls are made once, so that they keep the focus and a drag.
   const menu = (label, options, onchange) =>
-    h("select", { "aria-label": label, onchange: ({ target }) => onchange(target.value) },
-      options.map(([value, text]) => h("option", { value }, text)));
+    h(
+      "select",
+      { "aria-label": label, onchange: ({ target }) => onchange(target.value) },
+      options.map(([value, text]) => h("option", { value }, text)),
+    );
   const names = systems.map(({ name }, index) => [index, name]);
   const modelMenu = menu("Model", names, (index) => share("model", systems[index].name));
   const otherMenu = menu("Compare with", [["", "nothing"], ...names], (index) =>
     choose(index ? { other: Number(index), list: "disagree" } : { other: null }),
   );
-  const kinds = tables.slices.map(({ kind }, index) => [index, `By ${kind.replaceAll("_", " ")}`]);
+  const kinds = tables.slices.map(({ kind }, index) => [index, kind[0].toUpperCase() + kind.slice(1)]);
   const kindMenu = menu("Slice by", kinds, (index) => choose({ kind: Number(index), slice: null }));
   const orderMenu = menu("Order", Object.entries(ORDERS), (order) => choose({ order }));
   const slider = h("input.slider", {
@@ -47,12 +50,18 @@ function explorer(model, tables) {
       dragging = true;
     },
     onchange: () => (dragging = false),
+    onpointerup: () => (dragging = false),
     onblur: () => (dragging = false),
   });
   const typed = h("input.typed", {
     "aria-label": "Threshold",
     onchange: () => {
-      const value = Number(typed.value.replace("−", "-").replace(/∞|inf(inity)?/i, "Infinity").trim() || NaN);
+      const value = Number(
+        typed.value
+          .replace("−", "-")
+          .replace(/∞|inf(inity)?/i, "Infinity")
+          .trim() || NaN,
+      );
       if (!Number.isNaN(value)) setThreshold(value);
       draw();
     },
@@ -60,15 +69,24 @@ function explorer(model, tables) {
   const toTuned = h("button.plain", { onclick: () => setThreshold(Number(readings.now.system.tuned)) });
   const search = h("input.search", {
     type: "search",
-    placeholder: "Search questions, answers, passages",
+    placeholder: "Search",
+    title: "Searches ids, titles, questions, answers and passages",
     "aria-label": "Search",
     oninput: () => choose({ query: search.value }),
   });
   const turn = (label, text, pages) =>
     h("button.plain", { "aria-label": label, onclick: () => choose({ page: view.page + pages }) }, text);
   const [previous, next] = [turn("Previous page", "‹", -1), turn("Next page", "›", 1)];
-  const save = h("button.plain", { onclick: () => download("questions.csv", csv(tables, readings, rows)) }, "Export CSV");
-  const theme = h("button.plain", { "aria-label": "Light or dark", title: "Light or dark", onclick: switchTheme }, "◐");
+  const save = h(
+    "button.plain",
+    { onclick: () => download("questions.csv", csv(tables, readings, rows)) },
+    "Export CSV",
+  );
+  const theme = h(
+    "button.plain.theme",
+    { "aria-label": "Light or dark", title: "Light or dark", onclick: switchTheme },
+    "◐",
+  );
 
   const chart = h("div.chart", { onpointerdown: dragOnChart });
   const [scores, tabs, slices] = [h("div.totals"), h("div.tabs"), h("div.slices")];
@@ -76,27 +94,58 @@ function explorer(model, tables) {
   const cards = h("div.cards", { tabindex: 0, role: "region", "aria-label": "Questions" });
   const root = h(
     "div.qa-explorer.mathjax_ignore",
-    { "data-lm-suppress-shortcuts": true, onkeydown: shortcut }, // else JupyterLab takes the keys
-    h("header.top", {},
-      h("div.title", {}, h("h2", {}, tables.title), h("span.muted", {}, `${tables.data} · ${counted(tables.ids.length, "question")}`)),
+    { tabindex: -1, onkeydown: shortcut },
+    h(
+      "header.top",
+      {},
+      h(
+        "div.title",
+        {},
+        h("h2", {}, tables.title),
+        h("span.muted", {}, `${tables.data} · ${counted(tables.ids.length, "question")}`),
+      ),
       h("label", {}, h("span.label", {}, "Model"), modelMenu),
       systems.length > 1 && h("label", {}, h("span.label", {}, "Compare with"), otherMenu),
-      theme),
-    h("section.overview", {},
-      h("div.tradeoff", {},
+      theme,
+    ),
+    h(
+      "section.overview",
+      {},
+      h(
+        "div.tradeoff",
+        {},
         h("div.line", {}, h("label", {}, h("b", {}, "No-answer threshold"), typed), toTuned),
         chart,
         slider,
-        h("div.ends", {}, h("span", {}, "← abstains more"), h("span", {}, "answers more →"))),
-      scores),
+        h("div.ends", {}, h("span", {}, "← abstains more"), h("span", {}, "answers more →")),
+      ),
+      scores,
+    ),
     h("div.toolbar", {}, tabs, search, orderMenu, save),
-    h("section.browse", {},
-      h("aside", {}, h("div.heading", {}, kindMenu, h("span.label", {}, "Listed"), h("span.label", {}, "F1")), slices),
-      h("div.list", {},
+    h(
+      "section.browse",
+      {},
+      h(
+        "aside",
+        {},
+        h("div.heading", {}, kindMenu, h("span.label", {}, "Listed"), h("span.label", {}, "F1")),
+        slices,
+      ),
+      h(
+        "div.list",
+        {},
         h("div.status", {}, filters, range, previous, next),
         cards,
-        h("footer", {}, h("span.gold", {}, "gold"), h("span.predicted", {}, "predicted"), h("span.withheld", {}, "best span, withheld"),
-          h("span.keys", {}, h("kbd", {}, "/"), " search ", h("kbd", {}, "n"), h("kbd", {}, "p"), " pages")))),
+        h(
+          "footer",
+          {},
+          h("span.gold", {}, "gold"),
+          h("span.predicted", {}, "predicted"),
+          h("span.withheld", {}, "best span, withheld"),
+          h("span.keys", {}, h("kbd", {}, "/"), " search ", h("kbd", {}, "n"), h("kbd", {}, "p"), " pages"),
+        ),
+      ),
+    ),
   );
 
   function switchTheme() {
@@ -105,7 +154,10 @@ function explorer(model, tables) {
   }
 
   function shortcut(event) {
-    if (event.target.matches("select, input:not(.slider)") || event.ctrlKey || event.metaKey || event.altKey) return;
+    const forNotebook = event.key === "Escape" || (event.shiftKey && event.key === "Enter");
+    if (forNotebook || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.stopPropagation(); // else JupyterLab takes Enter and the arrows, and "dd" deletes the cell
+    if (event.target.matches("select, input:not(.slider)")) return;
     const action = { "/": () => search.focus(), n: () => next.click(), p: () => previous.click() }[event.key];
     if (!action) return;
     event.preventDefault();
@@ -116,7 +168,9 @@ function explorer(model, tables) {
     if (slider.disabled || event.button) return;
     const move = ({ clientX }) => {
       const { left, width } = chart.getBoundingClientRect();
-      slider.value = Math.round((slider.max * (clientX - left - PLOT.left)) / (width - PLOT.left - PLOT.right));
+      slider.value = Math.round(
+        (slider.max * (clientX - left - PLOT.left)) / (width - PLOT.left - PLOT.right),
+      );
       slider.dispatchEvent(new Event("input"));
     };
     event.preventDefault();
@@ -136,8 +190,10 @@ function explorer(model, tables) {
       before = now;
       if (view.other === chosen()) view.other = systems.indexOf(last.system); // the two swap sides
     } else if (last.threshold !== now.threshold && !dragging) before = last;
+    if (last?.system !== now.system || last.threshold !== now.threshold) view.page = 0;
     readings = { now, before, other: view.other === null ? null : reading(view.other) };
-    if ((view.list === "disagree" && !readings.other) || (view.list === "flipped" && !now.system.margins)) view.list = "errors";
+    if ((view.list === "disagree" && !readings.other) || (view.list === "flipped" && !now.system.margins))
+      view.list = "errors";
     if (foundFor !== `${chosen()} ${view.query}`) found = searched(tables, now.system, view.query);
     foundFor = `${chosen()} ${view.query}`;
   }
@@ -153,8 +209,8 @@ function explorer(model, tables) {
     slider.max = system.stops.length + 1;
     slider.value = nearestPosition(system, threshold);
     slider.setAttribute("aria-valuetext", typed.value);
-    toTuned.textContent = `${system.tunedHere ? "Best F1 on this data" : "Tuned"}: ${short(Number(system.tuned))}`;
-    refill(chart, plot(readings, Math.max(200, chart.clientWidth)));
+    toTuned.textContent = `Go to ${system.tunedHere ? "best F1" : "tuned"} (${short(Number(system.tuned))})`;
+    refill(chart, plot(readings, chart.clientWidth || 600));
   }
 
   function drawCards() {
@@ -162,7 +218,9 @@ function explorer(model, tables) {
     view.page = Math.max(0, Math.min(view.page, pages - 1));
     const first = view.page * PAGE_SIZE;
     const shown = rows.slice(first, first + PAGE_SIZE);
-    range.textContent = rows.length ? `${count(first + 1)}–${count(first + shown.length)} of ${count(rows.length)}` : "0 questions";
+    range.textContent = rows.length
+      ? `${count(first + 1)}–${count(first + shown.length)} of ${count(rows.length)}`
+      : "0 questions";
     // Not `disabled`, which would drop the keyboard's focus on the last page.
     previous.setAttribute("aria-disabled", view.page === 0);
     next.setAttribute("aria-disabled", view.page >= pages - 1);
@@ -183,7 +241,8 @@ function explorer(model, tables) {
     modelMenu.value = chosen();
     otherMenu.value = view.other ?? "";
     for (const option of otherMenu.options) option.disabled = option.value === modelMenu.value;
-    search.value = view.query;
+    orderMenu.value = readings.now.system.margins ? view.order : "data";
+    if (search.value !== view.query) search.value = view.query;
     const selection = select(tables, readings, { ...view, found });
     const lists = listsPanel(readings, view, choose);
     rows = selection.rows;
@@ -191,7 +250,7 @@ function explorer(model, tables) {
     drawCards();
     refill(scores, scoresPanel(readings, view, choose));
     refill(tabs, lists.tabs);
-    refill(filters, filtersPanel(tables, view, choose), lists.note && h("span.note", {}, lists.note));
+    refill(filters, filtersPanel(tables, view, choose), lists.note && h("span.note.muted", {}, lists.note));
     refill(slices, slicesPanel(selection.slices, view, choose));
   }
 
@@ -206,12 +265,7 @@ async function render({ model, el }) {
   model.on("change:model", draw);
   model.on("change:_thresholds", draw);
   // A notebook attaches the output later, and may resize it at any time.
-  let width = chart.clientWidth;
-  const resizes = new ResizeObserver(() => {
-    if (chart.clientWidth === width) return;
-    width = chart.clientWidth;
-    requestAnimationFrame(draw);
-  });
+  const resizes = new ResizeObserver(() => chart.clientWidth && draw());
   resizes.observe(chart);
   return () => resizes.disconnect();
 }

@@ -14,7 +14,12 @@ function csv(tables, { now, other }, rows) {
     ["question", (i) => tables.questions[i]],
     ["gold", (i) => [...new Set(tables.golds[i].map(([text]) => text))].join(" | ")],
   ];
-  for (const [prefix, reading] of other ? [["", now], ["other_", other]] : [["", now]]) {
+  for (const [prefix, reading] of other
+    ? [
+        ["", now],
+        ["other_", other],
+      ]
+    : [["", now]]) {
     const { name, spans, margins } = reading.system;
     const threshold = Number.isFinite(reading.threshold) ? reading.threshold : String(reading.threshold);
     columns.push(
@@ -27,7 +32,10 @@ function csv(tables, { now, other }, rows) {
       [`${prefix}threshold`, () => margins && threshold],
     );
   }
-  const lines = [columns.map(([name]) => name), ...rows.map((i) => columns.map(([, cell]) => csvCell(cell(i))))];
+  const lines = [
+    columns.map(([name]) => name),
+    ...rows.map((i) => columns.map(([, cell]) => csvCell(cell(i)))),
+  ];
   return `\ufeff${lines.map((cells) => cells.join(",")).join("\r\n")}\r\n`; // Excel needs the mark to read UTF-8
 }
 

@@ -21,12 +21,14 @@ function filled(element, attributes, children) {
 
 const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false);
 
-/** Replaces an element's children. The keyboard stays on the control with the same `data-key`. */
+/** Replaces an element's children. The keyboard stays on the control with the same `data-key`, or nearby. */
 function refill(element, ...children) {
   const active = element.getRootNode().activeElement;
-  const key = element.contains(active) && active.dataset.key;
+  const hadFocus = active !== element && element.contains(active);
   element.replaceChildren(...present(children));
-  if (key) element.querySelector(`[data-key="${key}"]`)?.focus({ preventScroll: true });
+  if (!hadFocus) return;
+  const heir = element.querySelector(`[data-key="${active.dataset.key}"]`) ?? element.closest("[tabindex]");
+  heir.focus({ preventScroll: true });
 }
 
 /** A button that shows whether it is switched on. */

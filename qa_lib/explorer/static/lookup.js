@@ -23,6 +23,10 @@ class Reading {
     return this.system.sweep[figure][this.row];
   }
 
+  errors() {
+    return this.total("type1") + this.total("type2") + this.total("type3");
+  }
+
   answers(i) {
     return this.#side(i) === this.system.answering && Boolean(this.system.spans[i][0]?.[0]);
   }

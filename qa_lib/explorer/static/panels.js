@@ -12,7 +12,7 @@ function scoresPanel({ now, other }, view, choose) {
   const percent = (number) => number.toFixed(1);
   const versus = (figure, write) =>
     other && h("small.versus", { title: other.system.name }, `vs ${write(other.total(figure))}`);
-  const errors = [1, 2, 3].reduce((sum, type) => sum + now.total(`type${type}`), 0);
+  const errors = now.errors();
   return [
     h(
       "div.scores",
@@ -49,11 +49,12 @@ function listsPanel(readings, view, choose) {
   const { now, before, other } = readings;
   const tests = listTests(readings);
   const size = now.system.spans.length;
-  const errors = [1, 2, 3].reduce((sum, type) => sum + now.total(`type${type}`), 0);
+  const errors = now.errors();
   const flips = tally(tests.flipped, now, before);
   const disputes = other && tally(tests.disagree, now, other);
+  const open = view.list.startsWith("type") ? "errors" : view.list;
   const tab = (list, label, number) =>
-    toggle("button.tab", list, view.list === list, () => choose({ list }), label, h("small", {}, count(number)));
+    toggle("button.tab", list, open === list, () => choose({ list }), label, h("small", {}, count(number)));
   const tabs = [
     tab("errors", "Errors", errors),
     tab("correct", "Correct", size - errors),
@@ -61,14 +62,19 @@ function listsPanel(readings, view, choose) {
     other && tab("disagree", "Disagree", disputes.size),
     tab("all", "All", size),
   ];
-  let note = null;
+  let note = {
+    errors: "No exact match. Click an error type or a slice to narrow the list.",
+    correct: "An exact match, or a right abstention.",
+  }[view.list];
   if (view.list === "flipped" && flips.size) {
     const move = `From ${short(before.threshold)} to ${short(now.threshold)}`;
-    note = `${move}: ${count(flips.first)} fixed, ${count(flips.second)} broken`;
+    note = `${move}: ${count(flips.first)} fixed, ${count(flips.second)} broken.`;
   } else if (view.list === "disagree") {
-    note = `Only ${now.system.name} is right on ${count(disputes.first)}, only ${other.system.name} on ${count(disputes.second)}`;
+    note = `Only ${now.system.name} is right on ${count(disputes.first)}, `;
+    note += `only ${other.system.name} on ${count(disputes.second)}.`;
   }
-  return { tabs, note };
+  // The sentence speaks of the whole list, so it would mislead beside a part of it.
+  return { tabs, note: view.slice === null && !view.query.trim() ? note : null };
 }
 
 function slicesPanel(slices, view, choose) {
@@ -92,14 +98,20 @@ function slicesPanel(slices, view, choose) {
         bar,
       );
     }),
-    slices.length > MOST_SLICES && h("p.muted", {}, `The ${MOST_SLICES} largest of ${count(slices.length)}. Search for others.`),
+    slices.length > MOST_SLICES &&
+      h("p.muted", {}, `The ${MOST_SLICES} largest of ${count(slices.length)}. Search for others.`),
   ];
 }
 
 /** What narrows the list, each with a way to remove it. */
 function filtersPanel(tables, view, choose) {
   const filter = (key, label, change) =>
-    h("button.chip.filter", { "data-key": key, title: "Remove this filter", onclick: () => choose(change) }, label, " ×");
+    h(
+      "button.chip.filter",
+      { "data-key": key, title: "Remove this filter", onclick: () => choose(change) },
+      label,
+      " ×",
+    );
   const { kind, labels } = tables.slices[view.kind];
   const type = OUTCOMES[view.list.match(/^type(\d)/)?.[1]];
   return [
@@ -117,7 +129,10 @@ function emptyList({ now, before }, view, choose) {
     "p.empty",
     {},
     filtered ? "No question matches these filters." : "No question is in this list.",
-    h("button.link", { onclick: () => choose({ query: "", slice: null, list: filtered ? view.list : "all" }) },
-      filtered ? "Clear the filters" : "Show all"),
+    h(
+      "button.link",
+      { onclick: () => choose({ query: "", slice: null, list: filtered ? view.list : "all" }) },
+      filtered ? "Clear the filters" : "Show all",
+    ),
   );
 }

@@ -1,6 +1,6 @@
 // The trade-off over the slider's range: F1 above, the three error counts stacked below.
 
-const PLOT = { height: 186, left: 44, right: 14, f1: [22, 70], errors: [86, 166] };
+const PLOT = { height: 186, left: 44, right: 14, f1: [23, 70], errors: [94, 166] };
 
 /** The slider's positions. Its two ends abstain on everything and answer everything. */
 const positions = (system) => [-Infinity, ...system.stops, Infinity];
@@ -31,10 +31,14 @@ function plot({ now, other }, width) {
     const position = 1 + (threshold - stops[0]) / (stops[1] - stops[0]);
     return xAt(Math.max(0, Math.min(curve.length - 1, position)));
   };
-  const scale = (low, high, [top, bottom]) => (value) => bottom - ((bottom - top) * (value - low)) / (high - low);
+  const scale =
+    (low, high, [top, bottom]) =>
+    (value) =>
+      bottom - ((bottom - top) * (value - low)) / (high - low);
   const trace = (y) => curve.map((reading, at) => `${xAt(at).toFixed(1)},${y(reading).toFixed(1)}`);
   const rule = (name, x1, y1, x2, y2) => svg("line", { class: name, x1, y1, x2, y2 });
-  const text = (name, x, y, anchor, words) => svg("text", { class: name, x, y, "text-anchor": anchor }, words);
+  const text = (name, x, y, anchor, words) =>
+    svg("text", { class: name, x, y, "text-anchor": anchor }, words);
   const axis = (values, y) =>
     values.map((value) => [
       rule("grid", left, y(value), right, y(value)),
@@ -48,8 +52,9 @@ function plot({ now, other }, width) {
 
   // Type 3 lies lowest: it changes least, so the other two keep their shapes.
   const stack = ["type3", "type2", "type1"];
-  const pile = (reading, layers) => stack.slice(0, layers).reduce((sum, type) => sum + reading.total(type), 0);
-  const mostErrors = Math.max(2, ...curve.map((reading) => pile(reading, 3)));
+  const pile = (reading, layers) =>
+    stack.slice(0, layers).reduce((sum, type) => sum + reading.total(type), 0);
+  const mostErrors = Math.max(2, ...curve.map((reading) => reading.errors()));
   const yErrors = scale(0, mostErrors, PLOT.errors);
   const edge = (layers) => trace((reading) => yErrors(pile(reading, layers)));
 
@@ -61,11 +66,14 @@ function plot({ now, other }, width) {
     { width, height: PLOT.height, role: "img", "aria-label": "F1 and the error counts at each threshold" },
     axis(ticks(lowF1, highF1, 3), yF1),
     axis(ticks(0, mostErrors, Math.min(3, mostErrors)), yErrors),
-    stack.map((type, n) => svg("polygon", { class: type, points: [...edge(n + 1), ...edge(n).reverse()].join(" ") })),
+    stack.map((type, n) =>
+      svg("polygon", { class: type, points: [...edge(n + 1), ...edge(n).reverse()].join(" ") }),
+    ),
     other && rule("other", left, f1At(other), right, f1At(other)),
+    other && text("other", right, f1At(other) - 4, "end", other.system.name),
     svg("polyline", { class: "f1", points: trace(f1At).join(" ") }),
-    text("name", 0, PLOT.f1[0] - 10, "start", "F1"),
-    text("name", 0, PLOT.errors[0] - 3, "start", "Errors"),
+    text("name", 0, PLOT.f1[0] - 9, "start", "F1"),
+    text("name", 0, PLOT.errors[0] - 8, "start", "Errors"),
     ticks(stops[0], stops.at(-1), Math.max(3, width / 70)).map((value) =>
       text("tick", x(value), bottom + 14, "middle", short(value)),
     ),
