@@ -28,3 +28,30 @@ def shared():
 @pytest.fixture(scope="session")
 def squad_dev(shared):
     return qa.load_squad(shared / "squad" / "dev-v2.0.json")
+
+
+@pytest.fixture(scope="session")
+def demo():
+    return qa.load_demo()
+
+
+@pytest.fixture(scope="session")
+def few(demo):
+    """Twelve questions on two passages of different articles."""
+    train = demo[0]
+    return train.subset(train.ids[:6] + train.ids[-6:])
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory, demo):
+    """Paths of small random stand-ins for each kind of pretrained weights."""
+    from tests.tiny import write_tiny_weights
+
+    return write_tiny_weights(tmp_path_factory.mktemp("tiny"), demo[0])
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty cache."""
+    monkeypatch.setenv("QA_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"

@@ -48,7 +48,7 @@ def save_predictions(predictions: Predictions, folder: Path) -> None:
         raise InputError(f"{folder} is a file. Predictions are saved in a folder.")
     answers, table = predictions.answers(), io.StringIO()
     rows = [("Id", "Predicted"), *answers.items()]
-    csv.writer(table).writerows([re.sub(f"^{FORMULA}", "'", cell) for cell in row] for row in rows)
+    csv.writer(table).writerows(map(spreadsheet_text, row) for row in rows)
     documents = {
         STORED: {"format": FORMAT, **_stored(predictions)},
         "predictions.json": answers,
@@ -107,6 +107,10 @@ def _by_id(path: Path) -> dict[str, Any]:
     if not pairs:
         raise InputError(f"{path} has no predictions.")
     return unique(path, pairs)
+
+
+def spreadsheet_text(cell: str) -> str:
+    return re.sub(f"^{FORMULA}", "'", cell)
 
 
 def _unescaped(cell: Any) -> Any:

@@ -107,6 +107,10 @@ def reader_folder(source: str) -> Path:
     return folder / "reader" if (folder / "run.json").exists() else folder
 
 
+def stored_settings(source: str) -> dict[str, Any]:
+    return open_folder(reader_folder(source), "reader")["config"]
+
+
 def _is_one(texts: Any) -> bool:
     return isinstance(texts, str | bytes) or not hasattr(texts, "__iter__")
 

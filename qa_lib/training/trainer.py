@@ -15,8 +15,8 @@ from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
 from qa_lib.models.hardware import device_name, uses_bf16
 from qa_lib.models.model import Model
-from qa_lib.models.reader import Reader, reader_folder
-from qa_lib.storage import exclusive, open_folder, remove, stored_folder
+from qa_lib.models.reader import Reader, reader_folder, stored_settings
+from qa_lib.storage import exclusive, remove, stored_folder
 from qa_lib.training.loop import Watcher, fit
 from qa_lib.training.runs import UNFINISHED, Run, write_results
 
@@ -62,15 +62,14 @@ def make_run(folder: Path, config: Config, train: Dataset, dev: Dataset, watcher
 def first_model(config: Config, train: Dataset) -> Model:
     if config.training.start_from is None:
         return Model.create(config, train)
-    folder = reader_folder(config.training.start_from)
-    parent = configure(**open_folder(folder, "reader")["config"])
+    parent = configure(**stored_settings(config.training.start_from))
     if (parent.embedder.family, parent.head.name) != (config.embedder.family, config.head.name) or (
         parent.embedder.name != config.embedder.name and not Path(config.embedder.name).is_dir()
     ):
         raise InputError(
             f"start_from holds {parent.embedder.name} + {parent.head.name}: configure the same pair."
         )
-    return Model.restore(config, folder)
+    return Model.restore(config, reader_folder(config.training.start_from))
 
 
 def provenance(model: Model, train: Dataset, dev: Dataset, seconds: float) -> dict[str, Any]:

@@ -1,0 +1,208 @@
+"""Run the study's notebooks headlessly, reusing finished runs."""
+
+import argparse
+import csv
+import json
+import os
+import shutil
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from qa_lib.analysis.prediction_files import spreadsheet_text
+from qa_lib.data.downloads import squad_file
+from qa_lib.errors import InputError, unknown
+from qa_lib.storage import atomic
+from qa_lib.study.parameters import Parameters, assigned
+from qa_lib.study.places import INSTALLED, NOTEBOOKS
+from qa_lib.study.profiles import rows_of
+
+ORDER = ("embeddings", "bidaf_variants", "bert_thresholds", "aoa", "ensembles", "search", "your_data")
+COLUMNS = (
+    *(
+        "name",
+        "embedder",
+        "head",
+        "kind",
+        "device",
+        "train_questions",
+        "train_seconds",
+        "select_f1",
+        "report_f1",
+    ),
+    *("report_exact", "threshold", "untuned_select_f1", "coverage", "questions_per_second", "profile"),
+    *("notebook", "run", "saved", "note"),
+)
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    add = parser.add_argument
+    add("notebooks", nargs="*", metavar="NOTEBOOK", help=f"{', '.join(ORDER)}, or a path (default: all)")
+    add("--profile", default="demo", help="demo (default), cpu, paper or published")
+    add(
+        "--data",
+        metavar="DIR",
+        help="a folder with one train* and one dev* file (default: download SQuAD 2.0)",
+    )
+    add("--out", metavar="DIR", default="out", help="where the results go (default: out)")
+    add(
+        "-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="set a notebook parameter"
+    )
+    add("--scheduler", metavar="ADDRESS", help="train on this Dask cluster")
+    add("--publish", action="store_true", help="update notebooks/ and figures/ in the checkout")
+    add("--copy", metavar="DIR", type=Path, help="copy the notebooks there to edit them, and run nothing")
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = parser().parse_intermixed_args(argv)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
+    try:
+        return copy_notebooks(arguments.copy, arguments.notebooks) if arguments.copy else run(arguments)
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("\nStopped. The same command goes on from the last checkpoint.", file=sys.stderr)
+        return 130
+
+
+def find(name: str) -> Path:
+    if name.endswith(".ipynb") and Path(name).is_file():
+        return Path(name).absolute()
+    if not (path := NOTEBOOKS / f"{name.removesuffix('.ipynb')}.ipynb").is_file():
+        raise unknown("notebook", name, ORDER)
+    return path
+
+
+def copy_notebooks(folder: Path, names: list[str]) -> int:
+    sources = list(map(find, names or ORDER))
+    if taken := [source.name for source in sources if (folder / source.name).exists()]:
+        raise InputError(
+            f"{folder} already holds {taken[0]}. Choose another folder, so that no edit is lost."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    for source in sources:
+        shutil.copyfile(source, folder / source.name)
+    print(f"Copied {len(sources)} notebooks. Open them with: jupyter lab {folder}")
+    return 0
+
+
+def declared(notebook: Path) -> list[str]:
+    """The names in a notebook's parameters cell."""
+    try:
+        cells = json.loads(notebook.read_bytes())["cells"]
+        sources = (
+            "".join(cell["source"]) for cell in cells if "parameters" in cell["metadata"].get("tags", ())
+        )
+        return assigned(next(sources, ""))
+    except (ValueError, KeyError, SyntaxError) as error:
+        raise InputError(f"{notebook} isn't a readable notebook: {error}") from error
+
+
+def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Parameters]:
+    """Each notebook's parameters, with every name, type and row checked."""
+    given = dict(arguments.p)
+    options = {
+        name: value for name in ("profile", "data", "out", "scheduler") if (value := getattr(arguments, name))
+    }
+    values = options | given
+    names = arguments.notebooks or [n for n in ORDER if n != "your_data" or values["profile"] == "demo"]
+    known = {path: declared(path) for path in map(find, names)}
+    for name in given.keys() - (offered := {name for names in known.values() for name in names}):
+        raise unknown("parameter", name, sorted(offered))
+    parameters = Parameters.of({name: value for name, value in values.items() if hasattr(Parameters, name)})
+    values |= {name: getattr(parameters, name) for name in values if hasattr(Parameters, name)}
+    values |= {
+        name: os.path.abspath(Path(values[name]).expanduser()) for name in ("data", "out") if values.get(name)
+    }  # noqa: PTH100
+
+    if any(Path(values["out"]).resolve() == path.parent.resolve() for path in known):
+        raise InputError("--out is the notebooks' own folder, where the results would replace them.")
+    if studies := [path for path in known if path.stem in ORDER and path.stem != "your_data"]:
+        if parameters.data and parameters.profile == "demo":
+            raise InputError(
+                "The demo has its own corpus. Add --profile cpu, or name the your_data notebook."
+            )
+        if parameters.data:
+            squad_file("dev", parameters.data)
+        for path in studies:
+            rows_of(path.stem, parameters)
+    if arguments.publish and (INSTALLED or parameters.profile == "paper" or given.keys() - {"runs", "glove"}):
+        raise InputError(
+            "--publish works in a checkout, on the demo, cpu or published profile's own settings."
+        )
+    jobs = {path: {name: values[name] for name in names if name in values} for path, names in known.items()}
+    return jobs, Parameters.of({"profile": parameters.profile, "out": values["out"]})
+
+
+def run(arguments: argparse.Namespace) -> int:
+    jobs, parameters = plan(arguments)
+    from qa_lib.study.runner import execute  # slow to import, so only once all is checked
+
+    out = Path(str(parameters.out))
+    out.mkdir(parents=True, exist_ok=True)
+    records: list[dict[str, Any]] = []
+    failures = {}
+    for number, (notebook, values) in enumerate(jobs.items(), 1):
+        print(f"── {notebook.stem} ({number} of {len(jobs)})", file=sys.stderr, flush=True)
+        began, recorded = time.monotonic(), out / "records" / f"{notebook.stem}.json"
+        # An earlier run's files must not pass for this one's.
+        for stale in (
+            recorded,
+            out / f"{notebook.stem}.html",
+            out / "explorers" / f"{notebook.stem}.html",
+            *(out / "figures").glob(f"{notebook.stem}-*.png"),
+        ):
+            stale.unlink(missing_ok=True)
+        if cause := execute(notebook, values, out):
+            failures[notebook.stem] = cause
+        found = json.loads(recorded.read_bytes()) if recorded.exists() else []
+        records += [each | {"notebook": notebook.stem, "profile": parameters.profile} for each in found]
+        print(f"   {'failed' if cause else 'done'} in {time.monotonic() - began:.0f} s", file=sys.stderr)
+
+    summarise(records, parameters.profile, out)
+    for name, cause in failures.items():
+        print(f"{name} failed: {cause}", file=sys.stderr)
+    if arguments.publish and not failures:
+        from qa_lib.study.publishing import publish_notebook, publish_runs
+
+        if parameters.profile == "cpu":
+            publish_runs(records)
+        else:
+            for notebook in jobs:
+                publish_notebook(out / notebook.name, parameters.profile)
+    return 1 if failures else 0
+
+
+def summarise(records: list[dict[str, Any]], profile: str, out: Path) -> None:
+    """Write results.csv and print its gist. A run that several notebooks share gets one row."""
+    rows: dict[str, dict[str, Any]] = {}
+    for record in records:
+        key = record.get("run", record["name"])
+        rows[key] = record | rows.get(key, {})
+    if not rows:
+        return
+    with atomic(out / "results.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, COLUMNS)
+        writer.writeheader()
+        writer.writerows(
+            {k: spreadsheet_text(x) if isinstance(x, str) else x for k, x in row.items()}
+            for row in rows.values()
+        )
+
+    width = max(len(row["name"]) for row in rows.values())
+    print(f"\n{f'Results ({profile})':<{width}}  select F1  report F1  training")
+    for row in rows.values():
+        if row["kind"] == "not run":
+            print(f"{row['name']:<{width}}  not run. {row['note']}")
+        else:
+            cost = row["kind"] if row.get("train_seconds") is None else f"{row['train_seconds']:,.0f} s"
+            print(f"{row['name']:<{width}}  {row['select_f1']:9.1f}  {row['report_f1']:9.1f}  {cost:>8}")
+    print(f"\nIn {out}: results.csv, each notebook as .ipynb and .html, figures/ and explorers/")
+    for row in rows.values():
+        if "saved" in row:
+            print(f"Saved {row['name']} with its threshold in {row['saved']}")

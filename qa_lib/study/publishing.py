@@ -1,0 +1,37 @@
+"""`--publish`: the only code that writes to notebooks/ and figures/."""
+
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from qa_lib.storage import atomic
+from qa_lib.study.places import FIGURES, NOTEBOOKS, published_run
+from qa_lib.training.runs import Run
+
+
+def publish_runs(records: list[dict[str, Any]]) -> None:
+    """Store the runs that the published profile reads."""
+    for record in records:
+        if record["kind"] == "trained":
+            Run(record["run"]).export(published_run(record["name"]))
+
+
+def publish_notebook(executed: Path, profile: str) -> None:
+    """Keep a notebook's tables and figures, without anything about this machine or this moment."""
+    notebook = nbformat.read(executed, 4)
+    notebook.metadata = {"kernelspec": notebook.metadata.kernelspec, "language_info": {"name": "python"}}
+    notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.tags]
+    for cell in notebook.cells:
+        if "parameters" in cell.metadata.tags:
+            cell.source = re.sub(r'(?m)^profile = "\w+"', f'profile = "{profile}"', cell.source)
+        if "local" in cell.metadata.tags:  # it shows a path, or a passage
+            cell.outputs = []
+        cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.tags else {}
+    with atomic(NOTEBOOKS / executed.name) as draft:
+        nbformat.write(notebook, draft)
+    for figure in (executed.parent / "figures").glob(f"{executed.stem}-*.png"):
+        with atomic(FIGURES / figure.name) as draft:
+            shutil.copyfile(figure, draft)

@@ -1,0 +1,93 @@
+import gzip
+
+import numpy as np
+import pytest
+from gensim import downloader
+from gensim.models import KeyedVectors
+
+import qa_lib as qa
+from qa_lib.errors import UnavailableError
+from qa_lib.models.embedders import vectors
+from qa_lib.models.model import Model
+
+ROWS = "the 0.5 1 -2\nzoë 1e-1 0 3\nship 4 5 6\n"
+TABLE = [[0.5, 1, -2], [0.1, 0, 3], [4, 5, 6]]
+
+
+def read(path, needed=()):
+    words, table = vectors.read_vectors(path, set(needed))
+    return words, pytest.approx(table)
+
+
+@pytest.mark.parametrize(
+    "text", [ROWS, "3 3\n" + ROWS, "\ufeff" + ROWS, ROWS.replace("\n", " \r\n\r\n"), ROWS.replace(" ", "\t")]
+)
+@pytest.mark.parametrize("zipped", [False, True])
+def test_text_files(tmp_path, text, zipped):
+    path = tmp_path / ("vectors.txt.gz" if zipped else "vectors.txt")
+    path.write_bytes(gzip.compress(text.encode()) if zipped else text.encode())
+    assert read(path) == (["the", "zoë", "ship"], np.array(TABLE))
+
+
+@pytest.mark.parametrize("name", ["vectors.bin", "word2vec-news.gz"])
+def test_binary_files(tmp_path, name):
+    saved = KeyedVectors(3)
+    saved.add_vectors(["the", "zoë", "ship"], TABLE)
+    saved.save_word2vec_format(str(tmp_path / name), binary=True)
+    assert read(tmp_path / name) == (["the", "zoë", "ship"], np.array(TABLE))
+
+
+def test_a_word_may_hold_blanks(tmp_path):
+    (tmp_path / "v").write_text(ROWS + ". . . 7 8 9\n")
+    assert read(tmp_path / "v")[0][-1] == ". . ."
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (ROWS + "oak 0.5\n", "line 4"),
+        (ROWS + "oak 0.5 0.1 0.2 0.3\n", "line 4"),
+        (ROWS + "oak 1 nan 2\n", "line 4"),
+        (ROWS + "oak 1 x 2\n", "line 4"),
+        ("3 3\noak 0.5\n" + ROWS, "line 2"),
+        ("9 3\n" + ROWS, "3 of the 9"),
+        ("", "line 1"),
+    ],
+)
+def test_broken_files_are_refused(tmp_path, text, message):
+    (tmp_path / "v").write_text(text)
+    with pytest.raises(qa.InputError, match=message):
+        read(tmp_path / "v")
+
+
+def test_rare_words_are_kept_only_if_needed(tmp_path, monkeypatch):
+    monkeypatch.setattr(vectors, "COMMONEST", 1)
+    (tmp_path / "v").write_text(ROWS)
+    assert read(tmp_path / "v", {"ship"}) == (["the", "ship"], np.array(TABLE)[[0, 2]])
+
+
+def test_a_reader_knows_words_that_its_training_set_lacked(tiny, few, demo):
+    run = qa.train(qa.configure("glove", vectors=tiny["glove"], epochs=1), few, demo[1])
+    assert 50 < run.provenance["coverage"] < 100
+    assert run.reader.model.embedder.facts(demo[0])["coverage"] > 99
+
+
+def test_published_names_come_from_gensim(tiny, few, monkeypatch):
+    monkeypatch.setattr(downloader, "load", lambda name, return_path: {"glove-twitter-25": tiny["glove"]}[name])
+    assert Model.create(qa.configure("glove", vectors="glove-twitter-25"), few).embedder.width == 24
+
+
+def test_vectors_that_cannot_be_had_say_how_to_supply_them(few, monkeypatch):
+    def offline(name, return_path):
+        raise ValueError("unable to read local cache")
+
+    monkeypatch.setattr(downloader, "load", offline)
+    with pytest.raises(UnavailableError, match="-p glove FILE"):
+        Model.create(qa.configure("glove"), few)
+    with pytest.raises(qa.InputError, match="no such file"):
+        Model.create(qa.configure("glove", vectors="glove.txt"), few)
+
+
+def test_real_glove(shared, few):
+    config = qa.configure("glove", vectors=shared / "vectors" / "glove.6B.50d.squad.txt.gz")
+    assert Model.create(config, few).embedder.vectors.shape == (51_607 + 1, 50)

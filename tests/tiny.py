@@ -1,0 +1,56 @@
+"""Small random transformers, word vectors and an ELMo, so that tests need no download."""
+
+import numpy as np
+import torch
+import transformers as hf
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
+
+from qa_lib.models.embedders.bilm import BiLM
+from qa_lib.models.embedders.elmo import HOME_TRAINED
+from qa_lib.models.embedders.words import WORD
+
+ENCODER = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+GPT = {"n_embd": 32, "n_layer": 2, "n_head": 2, "n_positions": 256, "bos_token_id": 0, "eos_token_id": 0}
+
+
+def tokenizer(texts, byte_level, pair=None, **specials):
+    backend = Tokenizer(models.BPE(unk_token=specials.get("unk_token")))
+    if byte_level:
+        backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    else:
+        backend.normalizer, backend.pre_tokenizer = normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer()
+    alphabet = pre_tokenizers.ByteLevel.alphabet() if byte_level else []
+    tokens = list(specials.values())
+    trainer = trainers.BpeTrainer(vocab_size=3000, special_tokens=tokens, initial_alphabet=alphabet, show_progress=False)
+    backend.train_from_iterator(texts, trainer)
+    if pair:
+        numbered = [(token, number) for number, token in enumerate(tokens)]
+        backend.post_processor = processors.TemplateProcessing(single="$A", pair=pair, special_tokens=numbered)
+    return hf.PreTrainedTokenizerFast(tokenizer_object=backend, **specials)
+
+
+def write_tiny_weights(folder, data):
+    torch.manual_seed(0)
+    texts = [text for example in data for text in (example.question, example.context)]
+    bert = tokenizer(texts, False, "[CLS] $A [SEP] $B:1 [SEP]:1", pad_token="[PAD]", unk_token="[UNK]", cls_token="[CLS]", sep_token="[SEP]")
+    roberta = tokenizer(texts, True, "<s> $A </s> </s> $B </s>", cls_token="<s>", pad_token="<pad>", sep_token="</s>")
+    size = {"vocab_size": 3000, "initializer_range": 0.1}
+    checkpoints = {
+        # One label, as the MS MARCO MiniLM has
+        "bert": (bert, hf.BertForSequenceClassification(hf.BertConfig(**ENCODER, **size, num_labels=1))),
+        "roberta": (
+            roberta,
+            hf.RobertaForQuestionAnswering(hf.RobertaConfig(**ENCODER, **size, max_position_embeddings=130, type_vocab_size=1)),
+        ),
+        "gpt1": (tokenizer(texts, False, unk_token="<unk>"), hf.OpenAIGPTModel(hf.OpenAIGPTConfig(**GPT, **size))),
+        "gpt2": (tokenizer(texts, True, eos_token="<|endoftext|>"), hf.GPT2Model(hf.GPT2Config(**GPT, **size))),
+    }
+    for name, parts in checkpoints.items():
+        for part in parts:
+            part.save_pretrained(folder / name)
+
+    random, words = np.random.default_rng(0), sorted(set(WORD.findall(" ".join(texts).lower())))
+    rows = (f"{word} {' '.join(f'{x:.4f}' for x in random.normal(size=24))}\n" for word in words)
+    (folder / "glove").write_text("".join(rows), encoding="utf-8")
+    BiLM(HOME_TRAINED).write(folder / "elmo")
+    return {path.name: str(path) for path in folder.iterdir()}
