@@ -13,7 +13,6 @@ from qa_lib.errors import InputError, unknown
 STATIC = ("word2vec", "glove")
 WORD_LEVEL = (*STATIC, "elmo")
 Head = Literal["none", "linear", "conv", "bidaf", "qanet", "aoa", "aoa-rescale"]
-Precision = Literal["auto", "fp32", "bf16"]
 
 
 def bounded(default: Any, low: float, high: float = math.inf) -> Any:
@@ -72,7 +71,7 @@ class TrainingConfig:
     clip: float = bounded(1.0, 1e-6)
     average: float = bounded(0.0, 0, 1)  # decay of the moving average of weights; 0 keeps none
     seed: int = bounded(0, 0, 2**31 - 1)
-    precision: Precision = "auto"
+    precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"  # int8 trains as auto does
     start_from: str | None = None  # a run's or reader's folder
     evaluations: int = bounded(1, 1)  # points of history in each epoch
     monitor_questions: int = bounded(1000, 1)  # dev questions behind each point

@@ -7,7 +7,9 @@ import qa_lib as qa
 
 
 def test_text_is_converted_and_settings_round_trip():
-    config = qa.configure("GloVe", "BiDAF", characters="false", learning_rate="3e-5", epochs="2", features="True")
+    config = qa.configure(
+        "GloVe", "BiDAF", characters="false", learning_rate="3e-5", epochs="2", features="True"
+    )
     assert (config.embedder.characters, config.embedder.features) == (False, True)
     assert (config.training.learning_rate, config.training.epochs) == (3e-5, 2)
     assert qa.configure(**config.settings()) == config

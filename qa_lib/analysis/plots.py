@@ -101,7 +101,7 @@ def tradeoff(sweep: pd.DataFrame, tuned: float, abstain_f1: float, title: str) -
             (axes[0], "exact", "EM"),
             *((axes[1], *item) for item in ERRORS.items()),
         ]
-        for (ax, column, label), colour in zip(lines, np.take(COLOURS, [0, 5, 4, 1, 2]), strict=True):
+        for (ax, column, label), colour in zip(lines, np.take(COLOURS, [2, 6, 0, 1, 3]), strict=True):
             ax.step(x, steps[column], where="post", color=colour, label=label)
         _guide(axes[0].axhline, abstain_f1, f"always abstain ({abstain_f1:.1f})")
         for ax, heading in zip(axes, ["Score", "Errors"], strict=True):

@@ -15,8 +15,8 @@ def best_device() -> torch.device:
 
 def uses_bf16(precision: str, device: torch.device) -> bool:
     """For "auto", only where bf16 is in hardware: emulated, it is slower than fp32."""
-    if precision != "auto":
-        return precision != "fp32"
+    if precision in ("fp32", "bf16"):
+        return precision == "bf16"
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

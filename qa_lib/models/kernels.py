@@ -51,6 +51,9 @@ def _to_bf16(module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
 
 
 def tune_for_cpu(model: Any) -> None:
+    for module in model.modules():
+        if type(getattr(module, "act", None)).__name__ == "NewGELUActivation":  # GPT's, in eight passes
+            module.act = nn.GELU("tanh")
     if model.config.model_type in BERT_LIKE and not model.config.is_decoder:
         model.set_attn_implementation("qa_lib")
         # Autocast alone leaves the residual stream in fp32, and converts it again for every product.
@@ -65,7 +68,7 @@ def _packed_bf16(weight: Tensor, bias: Tensor, gelu: bool) -> Callable[[Tensor],
 
 @contextmanager
 def packed_weights(model: Any) -> Iterator[None]:
-    """For prediction: convert each weight to oneDNN's layout once, and fuse GELU into the product before it."""
+    """For prediction: put each weight in oneDNN's layout once, and fuse GELU into its product."""
     forwards: dict[nn.Module, Callable[[Tensor], Tensor]] = {}
     for parent in model.modules():
         gelu = type(getattr(parent, "intermediate_act_fn", None)).__name__ == "GELUActivation"

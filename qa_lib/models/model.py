@@ -40,6 +40,7 @@ class Model(nn.Module):
         self.head_is_pretrained = bool(trained) and config.head.name == "linear"
         if self.head_is_pretrained:
             self.head.get_submodule("output").load_state_dict(trained or {})
+        self.eval()  # one mode for all parts: transformers loads its own in this one
 
     @classmethod
     def create(cls, config: Config, train: Dataset) -> "Model":

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from qa_lib.analysis.predictions import Predictions, abstains, checked_threshold
 from qa_lib.config import SETTINGS, WORD_LEVEL, Config, checked, configure, typed
@@ -15,7 +15,7 @@ from qa_lib.models.hardware import best_device
 from qa_lib.models.model import TOP_K, Model
 from qa_lib.storage import open_folder, stored_folder
 
-READING_SETTINGS = {name: SETTINGS[name] for name in ("window", "overlap", "max_question", "max_answer")}
+READING = ("precision", "window", "overlap", "max_question", "max_answer")  # settings that need no training
 
 
 class Answer(NamedTuple):
@@ -34,15 +34,13 @@ class Reader:
         self._kernels.enter_context(model.for_prediction())
 
     @classmethod
-    def load(cls, source: Any, precision: str | None = None, **windows: int) -> "Reader":
+    def load(cls, source: str | os.PathLike[str], **settings: Any) -> "Reader":
         """A reader from a hub name, a checkpoint's or reader's folder, or a run or its folder.
 
-        `window`, `overlap`, `max_question` and `max_answer` replace the reader's own.
+        `precision`, `window`, `overlap`, `max_question` and `max_answer` replace the reader's own.
         """
-        name = typed("A reader's source", getattr(source, "folder", source), str)
-        settings = checked(windows, READING_SETTINGS)
-        if precision is not None:
-            precision = typed("precision", precision, Literal["auto", "fp32", "bf16", "int8"])
+        name = typed("A reader's source", source, str)
+        settings = checked(settings, {setting: SETTINGS[setting] for setting in READING})
         folder = reader_folder(name)
         if (folder / "reader.json").exists() or (folder / "reader.safetensors").exists():
             manifest = open_folder(folder, "reader")
@@ -50,7 +48,6 @@ class Reader:
             threshold = float(manifest["threshold"])
         else:
             model, threshold = _fine_tuned_checkpoint(name, settings), 0.0
-        model.precision = precision or model.precision
         return cls(model.to(best_device()), threshold)
 
     @property
@@ -83,7 +80,7 @@ class Reader:
     def __call__(
         self, question: str | Sequence[str], context: str | Sequence[str], top_k: int | None = None
     ) -> Any:
-        """The `Answer`, or with `top_k` a list of the best. Lists of questions or contexts give a list of those."""
+        """The `Answer`, or a list of the `top_k`. Lists of questions or contexts give a list of those."""
         columns = [[each] if _is_one(each) else list(each) for each in (question, context)]
         sizes = {
             len(column)

@@ -3,7 +3,6 @@
 import argparse
 import csv
 import json
-import os
 import shutil
 import signal
 import sys
@@ -117,8 +116,8 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
     parameters = Parameters.of({name: value for name, value in values.items() if hasattr(Parameters, name)})
     values |= {name: getattr(parameters, name) for name in values if hasattr(Parameters, name)}
     values |= {
-        name: os.path.abspath(Path(values[name]).expanduser()) for name in ("data", "out") if values.get(name)
-    }  # noqa: PTH100
+        name: str(Path(values[name]).expanduser().absolute()) for name in ("data", "out") if values.get(name)
+    }
 
     if any(Path(values["out"]).resolve() == path.parent.resolve() for path in known):
         raise InputError("--out is the notebooks' own folder, where the results would replace them.")

@@ -14,7 +14,7 @@ from qa_lib.data.dataset import Dataset
 from qa_lib.data.demo import load_demo
 from qa_lib.data.downloads import squad_file
 from qa_lib.data.questions import load_squad
-from qa_lib.errors import InputError, UnavailableError
+from qa_lib.errors import UnavailableError
 from qa_lib.storage import cache_dir
 from qa_lib.study.parameters import listed
 from qa_lib.study.places import slug

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from typing import Any, Literal
 
 from qa_lib.config import bounded, checked
@@ -48,7 +49,7 @@ class Parameters:
     def of_notebook(cls, namespace: Mapping[str, Any]) -> "Parameters":
         """Bare papermill only warns of a name that the notebook lacks, so look at what it injected."""
         cells = namespace.get("In", [])
-        for declared, injected in zip(cells, cells[1:], strict=False):
+        for declared, injected in pairwise(cells):
             if injected.startswith(INJECTED) and declared:
                 for name in set(assigned(injected)) - set(assigned(declared)):
                     raise unknown("parameter", name, assigned(declared))

@@ -78,10 +78,11 @@ class Report:
 
         header = "".join(f"<th>{cell(column)}</th>" for column in frame.columns)
         rows = (
-            f'<tr><td style="text-align:left">{cell(first)}</td>{"".join(f"<td>{cell(x)}</td>" for x in rest)}</tr>'
-            for first, *rest in frame.astype(object).itertuples(index=False)
+            '<tr><td style="text-align:left">' + "</td><td>".join(map(cell, row)) + "</td></tr>"
+            for row in frame.astype(object).itertuples(index=False)
         )
-        return f"<p><b>{literal(caption)} ({literal(self.label)})</b></p><table><tr>{header}</tr>{''.join(rows)}</table>"
+        title = literal(f"{caption} ({self.label})")
+        return f"<p><b>{title}</b></p><table><tr>{header}</tr>{''.join(rows)}</table>"
 
     def results(self) -> HTML:
         """A row for each system, then the rows that didn't run, with the reason."""
@@ -123,7 +124,7 @@ class Report:
         return self.figure(plots.scores, compare(self.data, self.systems), self.abstain_f1, title=title)
 
     def verdict(self, question: str, name: str, baseline: str, optional: bool = False) -> str:
-        """One sentence on whether `name` beats `baseline`. An optional one is left out if the profile lacks a row."""
+        """Whether `name` beats `baseline`. An optional question is dropped if either didn't run."""
         if absent := [each for each in (name, baseline) if each not in self.systems]:
             return "" if optional else f"{question} Can't be told here: {' and '.join(absent)} did not run."
         rows = compare(self.data, {each: self.systems[each] for each in (name, baseline)}, baseline)

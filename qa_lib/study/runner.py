@@ -18,7 +18,8 @@ from qa_lib.study.places import INSTALLED, PACKAGE
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 PAGE = """<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,"><title>{title}</title><style>{style}</style></head><body>{body}</body></html>
 """
 
@@ -96,9 +97,6 @@ def offline_html(notebook: Any, title: str, explorer: Path) -> str:
         template_name="basic", exclude_input_prompt=True, exclude_output_prompt=True
     ).from_notebook_node(notebook)
     if explorer.exists():
-        body = body.replace(
-            "<!--explorer-->",
-            f'<iframe title="Error explorer" srcdoc="{escape(explorer.read_text("utf-8"))}"></iframe>',
-            1,
-        )
+        page = escape(explorer.read_text("utf-8"))
+        body = body.replace("<!--explorer-->", f'<iframe title="Explorer" srcdoc="{page}"></iframe>', 1)
     return PAGE.format(title=escape(title), style=(PACKAGE / "study" / "page.css").read_text(), body=body)

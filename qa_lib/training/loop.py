@@ -100,8 +100,8 @@ def epoch_batches(windows: Windows, rows: np.ndarray, config: TrainingConfig, ep
     size = config.batch_size * config.accumulation
     random = np.random.default_rng([config.seed, epoch])
     rows = random.permutation(rows)
-    # A small set is cut into several pools too, or each epoch would see the same batches.
-    pool = size * min(POOL, max(1, len(rows) // size // 3))
+    pools = min(3, config.epochs)  # at least; with one pool, every epoch would see the same batches
+    pool = size * min(POOL, math.ceil(len(rows) / size / pools))
     rows = rows[np.lexsort((windows.length[rows], np.arange(len(rows)) // pool))]
     return [rows[first : first + size] for first in random.permutation(np.arange(0, len(rows), size))]
 

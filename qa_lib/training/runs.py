@@ -57,7 +57,7 @@ class Run:
         if "text" not in table:
             if self._data is None or self._data.digest != self.provenance["dev_digest"]:
                 raise InputError(
-                    f"The run {self.folder.name} holds offsets into {self.provenance['dev']}: it needs that file."
+                    f"{self.folder} holds offsets into {self.provenance['dev']}: it needs that file."
                 )
             places = zip(self._data, table["start"], table["end"], strict=True)
             table["text"] = [[e.context[a:b] for a, b in zip(*ends, strict=True)] for e, *ends in places]

@@ -13,7 +13,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGr
 from qa_lib.config import Config, configure
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
-from qa_lib.models.hardware import device_name, uses_bf16
+from qa_lib.models.hardware import best_device, device_name, uses_bf16
 from qa_lib.models.model import Model
 from qa_lib.models.reader import Reader, reader_folder, stored_settings
 from qa_lib.storage import exclusive, remove, stored_folder
@@ -27,6 +27,7 @@ def make_run(folder: Path, config: Config, train: Dataset, dev: Dataset, watcher
     # The model chooses its own precision: accelerate's is fixed for the life of a process.
     accelerator = Accelerator(
         mixed_precision="no",
+        cpu=best_device().type == "cpu",  # or it would ignore torchrun there
         kwargs_handlers=[
             DistributedDataParallelKwargs(
                 broadcast_buffers=False, find_unused_parameters=config.head.name == "qanet"

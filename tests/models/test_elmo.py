@@ -20,7 +20,9 @@ def bilm(tiny, few):
 def test_the_top_layer_matches_the_original_implementation(shared, few):
     bilm = BiLM.read(*elmo.elmo_files(str(shared / "elmo"), few)).requires_grad_(False)
     # The stored layers carry state from sentence to sentence, so only each document's first starts fresh.
-    firsts = [document[0].split() for document in json.loads((shared / "elmo" / "sentences.json").read_text())]
+    firsts = [
+        document[0].split() for document in json.loads((shared / "elmo" / "sentences.json").read_text())
+    ]
     for number, layers in enumerate(bilm(firsts)):
         with h5py.File(shared / "elmo" / f"lm_embeddings_{number}.hdf5") as file:
             np.testing.assert_allclose(layers[:, -1], np.concatenate(file["0"][...], -1), atol=1e-4)

@@ -64,7 +64,10 @@ def test_tuned_transformers_give_the_stock_logits_and_gradients(tiny, few, famil
     torch.manual_seed(0)
     ours = Model.create(qa.configure(tiny[family], precision="bf16"), few).train()
     stock = copy.deepcopy(ours)
-    stock.precision, stock.embedder.model = "fp32", transformers.AutoModel.from_pretrained(tiny[family]).eval()
+    stock.precision, stock.embedder.model = (
+        "fp32",
+        transformers.AutoModel.from_pretrained(tiny[family]).eval(),
+    )
     stock.embedder.model.pooler = None
     batch = ours.pack(ours.cut(few), np.arange(len(few)))
     found, expected = ours(batch), stock(batch)
@@ -81,7 +84,11 @@ def test_tuned_transformers_give_the_stock_logits_and_gradients(tiny, few, famil
 @pytest.mark.parametrize("scaling", ["attention", "unshrunk", "shrink-only"])
 def test_rescaling_follows_the_formulas_of_report_1(scaling):
     torch.manual_seed(0)
-    head, question, context = RescaleHead(6, HeadConfig(scaling=scaling)), torch.randn(2, 4, 6), torch.randn(2, 5, 6)
+    head, question, context = (
+        RescaleHead(6, HeadConfig(scaling=scaling)),
+        torch.randn(2, 4, 6),
+        torch.randn(2, 5, 6),
+    )
     sizes = [(4, 3), (2, 5)]
     masks = [torch.arange(width) < torch.tensor(sizes)[:, side, None] for side, width in enumerate((4, 5))]
     found = head(States(question, masks[0], context, masks[1]))
@@ -91,5 +98,7 @@ def test_rescaling_follows_the_formulas_of_report_1(scaling):
             alpha = [match[i, j] / match[:, j].sum() for j in range(asked)]
             beta = [sum(match[k, j] / match[k].sum() for k in range(length)) / length for j in range(asked)]
             attention = sum(a * b for a, b in zip(alpha, beta, strict=True))
-            weight = {"attention": attention, "unshrunk": attention * length, "shrink-only": 1 / length}[scaling]
+            weight = {"attention": attention, "unshrunk": attention * length, "shrink-only": 1 / length}[
+                scaling
+            ]
             torch.testing.assert_close(found[row, i], head.output(weight * context[row, i]))

@@ -16,7 +16,12 @@ from qa_lib.models.model import Model, span_nll
 
 EMBEDDERS = {
     "word2vec": lambda tiny: {"embedder": "word2vec", "vectors": "train"},
-    "glove": lambda tiny: {"embedder": "glove", "vectors": tiny["glove"], "characters": True, "features": True},
+    "glove": lambda tiny: {
+        "embedder": "glove",
+        "vectors": tiny["glove"],
+        "characters": True,
+        "features": True,
+    },
     "elmo": lambda tiny: {"embedder": "elmo", "vectors": tiny["elmo"]},
     "bert": lambda tiny: {"embedder": tiny["bert"]},
     "frozen-mix": lambda tiny: {"embedder": tiny["bert"], "frozen": True, "layers": "mix"},
@@ -59,21 +64,32 @@ def another_process():
 
 
 def can_memorise(embedder, head):
-    """A head without layers of its own between question and context needs a trainable embedder that has."""
-    return embedder in ("bert", "gpt1", "gpt2") or head in ("bidaf", "qanet", "aoa")
+    """Some trainable layer must join question and context. Rescaling can zero the answer's state for good."""
+    return (embedder in ("bert", "gpt1", "gpt2") and head != "aoa-rescale") or head in (
+        "bidaf",
+        "qanet",
+        "aoa",
+    )
 
 
 @pytest.mark.parametrize("head", get_args(Head))
 @pytest.mark.parametrize("embedder", EMBEDDERS)
 def test_pair(embedder, head, tiny, another_process):
     memorises = can_memorise(embedder, head)
-    rate = 4e-3 if embedder in ("bert", "gpt1", "gpt2") and head != "aoa-rescale" else 1e-2
+    rate = 4e-3 if embedder in ("bert", "gpt1", "gpt2") else 1e-2
     config = qa.configure(
         **EMBEDDERS[embedder](tiny),
         head=head,
-        **{"hidden": 32, "blocks": 1, "dropout": 0, "precision": "fp32", "optimizer": "adamw", "batch_size": 6},
-        **{"learning_rate": rate, "head_learning_rate": 1e-2, "epochs": 120 if memorises else 3},
-        monitor_questions=1,
+        **{
+            "hidden": 32,
+            "blocks": 1,
+            "dropout": 0,
+            "precision": "fp32",
+            "optimizer": "adamw",
+            "batch_size": 6,
+        },
+        **{"learning_rate": rate, "head_learning_rate": 1e-2, "epochs": 80 if memorises else 10},
+        monitor_questions=4,
     )
 
     torch.manual_seed(0)
@@ -82,19 +98,26 @@ def test_pair(embedder, head, tiny, another_process):
     span_nll(model(batch), batch["labels"]).sum().backward()
     trainable = {name: weight.grad for name, weight in model.named_parameters() if weight.requires_grad}
     assert trainable
-    assert [name for name, gradient in trainable.items() if gradient is None or not gradient.isfinite().all()] == []
+    assert [
+        name for name, gradient in trainable.items() if gradient is None or not gradient.isfinite().all()
+    ] == []
     # Softmax ignores a shift of all its inputs, so only a bias may rightly get a gradient of zero.
     assert [name for name, gradient in trainable.items() if not gradient.any() and "bias" not in name] == []
 
     run = qa.train(config, DATA, DATA)
+    assert run.history.nll.iloc[-2] < run.history.nll.iloc[0]
     if memorises:
         assert qa.evaluate(DATA, run.predictions)["exact"] == 100
 
-    questions, contexts = map(list, zip(*[(each.question, each.context) for each in DATA], *AWKWARD, strict=True))
+    questions, contexts = map(
+        list, zip(*[(each.question, each.context) for each in DATA], *AWKWARD, strict=True)
+    )
     together = run.reader(questions, contexts, top_k=3)
     for question, context, batched in zip(questions, contexts, together, strict=True):
         alone = run.reader(question, context, top_k=3)
-        assert [each.score for each in alone] == pytest.approx([each.score for each in batched], abs=1e-4, rel=1e-5)
+        assert [each.score for each in alone] == pytest.approx(
+            [each.score for each in batched], abs=1e-4, rel=1e-5
+        )
         assert all(each.text == context[each.start : each.end] for each in alone)
     assert another_process(str(run.folder), questions, contexts) == json.loads(json.dumps(together))
 
@@ -107,7 +130,9 @@ def test_every_head_that_can_be_configured_exists():
 @pytest.mark.parametrize("embedder", ["glove", "elmo", "bert", "gpt1", "gpt2"])
 def test_half_precision_stays_near_full_precision(embedder, head, tiny):
     torch.manual_seed(0)
-    model = Model.create(qa.configure(**EMBEDDERS[embedder](tiny), head=head, hidden=16, blocks=1), DATA).eval()
+    model = Model.create(
+        qa.configure(**EMBEDDERS[embedder](tiny), head=head, hidden=16, blocks=1), DATA
+    ).eval()
     uneven = qa.Dataset(qa.Example(c, "", "Who?", c) for c in ("Mira", "Mira met Tom in town"))
     batch = model.pack(model.cut(uneven), np.arange(2))
     logits = {}

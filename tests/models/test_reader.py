@@ -40,7 +40,9 @@ def test_a_checkpoint_gives_the_logits_of_plain_transformers(reader, tiny):
 def test_a_trained_linear_reader_loads_in_plain_transformers(tiny, few, tmp_path):
     run = qa.train(qa.configure(tiny["bert"], epochs=1, precision="fp32"), few, few)
     run.reader.save(tmp_path / "reader")
-    torch.testing.assert_close(our_logits(run.reader.model, QUESTION, CONTEXT), plain_logits(tmp_path / "reader"))
+    torch.testing.assert_close(
+        our_logits(run.reader.model, QUESTION, CONTEXT), plain_logits(tmp_path / "reader")
+    )
 
 
 @pytest.mark.parametrize("threshold", [-math.inf, -0.5, math.inf])
@@ -49,7 +51,9 @@ def test_a_saved_reader_keeps_its_threshold_and_answers(reader, few, tmp_path, t
     loaded = qa.Reader.load(tmp_path / "reader")
     assert (loaded.threshold, reader.threshold) == (threshold, 0)
     assert loaded.predict(few) == reader.predict(few).at(threshold)
-    assert [loaded(each.question, each.context).text for each in few] == list(loaded.predict(few).answers().values())
+    assert [loaded(each.question, each.context).text for each in few] == list(
+        loaded.predict(few).answers().values()
+    )
 
 
 def test_lists_and_top_k(reader):

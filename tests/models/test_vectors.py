@@ -73,7 +73,9 @@ def test_a_reader_knows_words_that_its_training_set_lacked(tiny, few, demo):
 
 
 def test_published_names_come_from_gensim(tiny, few, monkeypatch):
-    monkeypatch.setattr(downloader, "load", lambda name, return_path: {"glove-twitter-25": tiny["glove"]}[name])
+    monkeypatch.setattr(
+        downloader, "load", lambda name, return_path: {"glove-twitter-25": tiny["glove"]}[name]
+    )
     assert Model.create(qa.configure("glove", vectors="glove-twitter-25"), few).embedder.width == 24
 
 

@@ -76,7 +76,9 @@ def test_a_span_survives_the_trip_through_labels(embedder, context, answer):
     st.integers(0, 500),
     st.data(),
 )
-def test_windows_cover_the_context_and_one_holds_the_answer(embedder, parts, gap, window, overlap, asked, data):
+def test_windows_cover_the_context_and_one_holds_the_answer(
+    embedder, parts, gap, window, overlap, asked, data
+):
     chosen = data.draw(st.integers(0, len(parts) - 1))
     start = len(gap.join([*parts[:chosen], ""]))
     example = question(gap.join(parts), parts[chosen], "why " * asked, start)
@@ -89,7 +91,9 @@ def test_windows_cover_the_context_and_one_holds_the_answer(embedder, parts, gap
 
 
 def test_the_last_of_60_words_is_in_a_window_of_16(embedder):
-    assert through_labels(question("the " * 59 + "ship", "ship"), embedder, window=16).answers() == {"q": "ship"}
+    assert through_labels(question("the " * 59 + "ship", "ship"), embedder, window=16).answers() == {
+        "q": "ship"
+    }
 
 
 def test_special_tokens_in_the_text_are_text(tiny, few):
@@ -98,7 +102,9 @@ def test_special_tokens_in_the_text_are_text(tiny, few):
 
 
 def test_a_window_with_part_of_the_answer_is_labelled_null(words):
-    windows = cut_windows(question("a b c d e f g h i j k l", "f g"), words, WindowConfig(window=8, overlap=2))
+    windows = cut_windows(
+        question("a b c d e f g h i j k l", "f g"), words, WindowConfig(window=8, overlap=2)
+    )
     assert windows.labels.tolist() == [[0, 0], [2, 3], [0, 0]]
 
 

@@ -22,7 +22,13 @@ def bidaf(tiny):
 
 @pytest.fixture
 def bert(tiny):
-    return {"embedder": tiny["bert"], "transformer_dropout": 0.1, "epochs": 3, "batch_size": 3, "accumulation": 2}
+    return {
+        "embedder": tiny["bert"],
+        "transformer_dropout": 0.1,
+        "epochs": 3,
+        "batch_size": 3,
+        "accumulation": 2,
+    }
 
 
 @pytest.fixture
@@ -31,7 +37,13 @@ def start():
     processes = []
 
     def start(settings, pause=0, launcher=(), **options):
-        command = [sys.executable, *launcher, Path(__file__).with_name("job.py"), json.dumps(settings), str(pause)]
+        command = [
+            sys.executable,
+            *launcher,
+            Path(__file__).with_name("job.py"),
+            json.dumps(settings),
+            str(pause),
+        ]
         processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options))
         return processes[-1]
 

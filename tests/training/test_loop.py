@@ -9,7 +9,12 @@ from qa_lib.training.optimizer import Optimizer
 
 
 def test_the_history_has_both_splits_at_each_evaluation(bidaf, data):
-    history = qa.train(qa.configure(**bidaf | {"batch_size": 7, "evaluations": 2}), *data).history
+    history = qa.train(
+        qa.configure(
+            **bidaf | {"batch_size": 7, "evaluations": 2, "optimizer": "adamw", "monitor_questions": 100}
+        ),
+        *data,
+    ).history
     assert history.epoch.tolist() == np.repeat([0.5, 1, 1.5, 2, 2.5, 3], 2).tolist()
     assert history.split.tolist() == ["train", "dev"] * 6
     assert history[["nll", "exact", "f1", "avna"]].notna().all(axis=None)
@@ -26,7 +31,9 @@ def test_the_history_never_sees_the_report_half(bidaf, data):
 
 def test_accumulation_equals_a_larger_batch(bidaf, data, weights):
     plain = bidaf | {"dropout": 0, "precision": "fp32"}
-    whole, halves = (qa.train(qa.configure(**plain | each), *data) for each in ({}, {"batch_size": 3, "accumulation": 2}))
+    whole, halves = (
+        qa.train(qa.configure(**plain | each), *data) for each in ({}, {"batch_size": 3, "accumulation": 2})
+    )
     torch.testing.assert_close(weights(whole), weights(halves))
 
 
@@ -38,7 +45,9 @@ def test_the_seed_matters(bidaf, data):
 def test_an_epoch_has_every_window_once_with_little_padding(tiny, demo):
     model = Model.create(qa.configure(tiny["bert"], batch_size=8), demo[0])
     windows = model.cut(demo[0])
-    first, second = (epoch_batches(windows, np.arange(len(windows)), model.config.training, n) for n in (0, 1))
+    first, second = (
+        epoch_batches(windows, np.arange(len(windows)), model.config.training, n) for n in (0, 1)
+    )
     assert sorted(np.concatenate(first)) == list(range(len(windows)))
     assert {frozenset(batch) for batch in first} != {frozenset(batch) for batch in second}
     assert sum(len(batch) * windows.length[batch].max() for batch in first) < 1.03 * windows.length.sum()
@@ -50,7 +59,9 @@ def test_updates_equal_stock_clipping_and_adamw_with_warm_up():
     stock.load_state_dict(ours.state_dict())
     optimizer = Optimizer(ours, qa.configure("x", learning_rate=0.1, warmup=0.4).training, steps=5)
     adamw = torch.optim.AdamW(stock.parameters(), weight_decay=0.01)
-    for step, (rate, size) in enumerate(zip([0.05, 0.1, 0.1, 0.2 / 3, 0.1 / 3], [9, 0.01, 3, 0.1, 50], strict=True)):
+    for step, (rate, size) in enumerate(
+        zip([0.05, 0.1, 0.1, 0.2 / 3, 0.1 / 3], [9, 0.01, 3, 0.1, 50], strict=True)
+    ):
         x = torch.randn(2, 4) * size
         (ours(x).square().sum() + stock(x).square().sum()).backward()
         optimizer.update(step)
@@ -71,7 +82,10 @@ def test_a_run_goes_on_from_an_earlier_one(bert, bidaf, data, weights):
     parent = qa.train(qa.configure(**bert, learning_rate=1e-3), *data)
     child = qa.train(qa.configure(**bert, learning_rate=1e-12, start_from=parent), *data)
     torch.testing.assert_close(weights(child), weights(parent))
-    assert child.provenance["train_seconds"] >= parent.provenance["train_seconds"] + child.history.seconds.max() - 0.1
+    assert (
+        child.provenance["train_seconds"]
+        >= parent.provenance["train_seconds"] + child.history.seconds.max() - 0.1
+    )
     with pytest.raises(qa.InputError, match="start_from holds"):
         qa.train(qa.configure(**bidaf, start_from=parent), *data)
 
@@ -90,8 +104,14 @@ def test_unlabelled_data_is_refused(bidaf, data):
 @pytest.mark.parametrize("head", ["linear", "bidaf", "qanet", "aoa"])
 @pytest.mark.parametrize("embedder", ["glove", "elmo", "bert", "gpt2"])
 def test_a_gpu_trains_and_agrees_with_the_cpu(tiny, data, embedder, head):
-    source = {"embedder": embedder, "vectors": tiny[embedder]} if embedder in ("glove", "elmo") else {"embedder": tiny[embedder]}
-    run = qa.train(qa.configure(**source, head=head, optimizer="adamw", learning_rate=2e-3, epochs=4, blocks=1), *data)
+    source = (
+        {"embedder": embedder, "vectors": tiny[embedder]}
+        if embedder in ("glove", "elmo")
+        else {"embedder": tiny[embedder]}
+    )
+    run = qa.train(
+        qa.configure(**source, head=head, optimizer="adamw", learning_rate=2e-3, epochs=4, blocks=1), *data
+    )
     assert run.provenance["device"] == torch.cuda.get_device_name()
     assert run.history.nll.iloc[-2] < run.history.nll.iloc[0]
     model = qa.Reader.load(run, precision="fp32").model

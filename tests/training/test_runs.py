@@ -48,12 +48,19 @@ def test_the_key_follows_content_and_not_names(bidaf, data, tmp_path):
     assert run_key(moved, qa.Dataset(train, "renamed"), dev) == key
     copy.write_bytes(copy.read_bytes().replace(b"1", b"2"))
     edited = qa.Dataset([train[0]._replace(question="Why?"), *train.examples[1:]])
-    others = [(moved, train, dev), (config, edited, dev), (config, train, edited), (qa.configure(**bidaf, clip=2), train, dev)]
+    others = [
+        (moved, train, dev),
+        (config, edited, dev),
+        (config, train, edited),
+        (qa.configure(**bidaf, clip=2), train, dev),
+    ]
     assert len({key, *(run_key(*other) for other in others)}) == 5
 
 
 @pytest.mark.parametrize("model", ["bidaf", "bert"])
-def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(model, request, data, cache, start, weights, tmp_path):
+def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(
+    model, request, data, cache, start, weights, tmp_path
+):
     settings = request.getfixturevalue(model)
     process = start(settings, pause=0.05)
     assert "7\n" in process.stdout
@@ -86,10 +93,16 @@ def test_twenty_kills_at_random_moments(bidaf, data, cache, start, weights, tmp_
         assert all(len(qa.Run(each).predictions) == 20 for each in finished.values())
     assert len(finished) >= 3
     for seed, folder in finished.items():
-        assert_same(qa.Run(folder), qa.train(qa.configure(**bidaf, seed=seed), *data, cache=tmp_path / "unbroken"), weights)
+        assert_same(
+            qa.Run(folder),
+            qa.train(qa.configure(**bidaf, seed=seed), *data, cache=tmp_path / "unbroken"),
+            weights,
+        )
 
 
-def test_a_full_disk_costs_only_the_work_since_the_last_checkpoint(bidaf, data, cache, start, weights, tmp_path):
+def test_a_full_disk_costs_only_the_work_since_the_last_checkpoint(
+    bidaf, data, cache, start, weights, tmp_path
+):
     process = start(bidaf, pause=0.1, stderr=subprocess.DEVNULL)
     assert "3\n" in process.stdout
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (1000, 1000))
@@ -106,7 +119,9 @@ def test_two_processes_train_one_run_once(bidaf, data, cache, start):
     assert len(qa.train(qa.configure(**bidaf), *data).predictions) == 20
 
 
-@pytest.mark.parametrize("name", ["predictions.parquet", "history.json", "run.json", "reader/reader.safetensors"])
+@pytest.mark.parametrize(
+    "name", ["predictions.parquet", "history.json", "run.json", "reader/reader.safetensors"]
+)
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-20])])
 def test_a_damaged_run_is_reported(bidaf, data, tmp_path, name, damage):
     folder = shutil.copytree(qa.train(qa.configure(**bidaf), *data), tmp_path / "run")
@@ -127,7 +142,9 @@ def test_a_damaged_checkpoint_is_reported(bidaf, data, cache, monkeypatch):
 
 def test_a_newer_format_is_refused(bidaf, data, tmp_path):
     folder = shutil.copytree(qa.train(qa.configure(**bidaf), *data), tmp_path / "run")
-    (folder / "run.json").write_text(json.dumps(json.loads((folder / "run.json").read_text()) | {"format": 99}))
+    (folder / "run.json").write_text(
+        json.dumps(json.loads((folder / "run.json").read_text()) | {"format": 99})
+    )
     with pytest.raises(qa.InputError, match="newer release"):
         qa.Run(folder)
 
@@ -148,6 +165,10 @@ def test_runs_stored_in_format_1_open_whole(name):
     """The folders were written once. Never write them again: a change that breaks this needs a migration."""
     run, dev = qa.Run(STORED / f"format-1-{name}"), qa.load_squad(STORED / "questions.csv")
     found = qa.Reader.load(run).predict(dev)
-    assert found.answers() == run.predictions.answers() == {e.id: e.answers[0].text if e.answers else "" for e in dev}
+    assert (
+        found.answers()
+        == run.predictions.answers()
+        == {e.id: e.answers[0].text if e.answers else "" for e in dev}
+    )
     assert found.margins == pytest.approx(run.predictions.margins, abs=1e-3)
     assert run.history.f1.iloc[-1] == 100

@@ -21,7 +21,13 @@ def free_port():
 
 def test_two_processes_match_one(bidaf, data, cache, start, weights, tmp_path):
     settings = bidaf | {"dropout": 0, "precision": "fp32"}  # the last batch has one window: one process idles
-    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={free_port()}",
+    ]
     process = start(settings, launcher=launcher, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
     process.communicate()
     assert process.returncode == 0
@@ -34,10 +40,17 @@ def test_two_processes_match_one(bidaf, data, cache, start, weights, tmp_path):
 def cluster(cache, tmp_path):
     pytest.importorskip("distributed")
     port = free_port()
-    address, local = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    commands = [["scheduler", "--port", str(port), *local]] + [["worker", address, "--nthreads", "1", "--no-nanny", *local]] * 2
+    address, local = (
+        f"tcp://127.0.0.1:{port}",
+        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+    )
+    commands = [["scheduler", "--port", str(port), *local]] + [
+        ["worker", address, "--nthreads", "1", "--no-nanny", *local]
+    ] * 2
     options = {"env": os.environ | {"OMP_NUM_THREADS": "1"}, "cwd": tmp_path, "stderr": subprocess.DEVNULL}
-    processes = [subprocess.Popen([sys.executable, "-m", "dask", *command], **options) for command in commands]
+    processes = [
+        subprocess.Popen([sys.executable, "-m", "dask", *command], **options) for command in commands
+    ]
     try:
         with workers_at(address) as workers:
             workers.client.wait_for_workers(2, timeout=120)
@@ -52,7 +65,18 @@ def cluster(cache, tmp_path):
 def test_a_study_and_a_search_survive_the_death_of_a_worker(cluster, cache, tiny, tmp_path):
     address, client, worker = cluster
     command = [sys.executable, "-c", "from qa_lib.study.command import main; raise SystemExit(main())"]
-    options = ["--scheduler", address, "--out", tmp_path / "out", "-p", "minilm", tiny["bert"], "-p", "trials", "4"]
+    options = [
+        "--scheduler",
+        address,
+        "--out",
+        tmp_path / "out",
+        "-p",
+        "minilm",
+        tiny["bert"],
+        "-p",
+        "trials",
+        "4",
+    ]
     with subprocess.Popen([*command, "bidaf_variants", "search", *options]) as study:
         while sum(map(bool, client.processing().values())) < 2 or len(list(cache.glob("runs/.*.lock"))) < 2:
             assert study.poll() is None
@@ -61,11 +85,16 @@ def test_a_study_and_a_search_survive_the_death_of_a_worker(cluster, cache, tiny
     assert study.returncode == 0
     assert len(client.nthreads()) == 1
     records = json.loads((tmp_path / "out" / "records" / "bidaf_variants.json").read_text())
-    assert [record["device"] for record in records] == ["cpu (1 threads)"] * 4  # the workers', not the kernel's
+    assert [record["device"] for record in records] == [
+        "cpu (1 threads)"
+    ] * 4  # the workers', not the kernel's
     assert len(json.loads(next(cache.glob("searches/*.json")).read_text())) == 4
 
 
 def test_a_scheduler_that_does_not_answer_is_named():
     pytest.importorskip("distributed")
-    with pytest.raises(qa.InputError, match="No Dask scheduler answers at nonsense://"), workers_at("nonsense://"):
+    with (
+        pytest.raises(qa.InputError, match="No Dask scheduler answers at nonsense://"),
+        workers_at("nonsense://"),
+    ):
         pass

@@ -66,7 +66,7 @@ class Elmo(WordEmbedder):
         (folder / "options.json").write_text(json.dumps(self.bilm.options))
 
     def precompute(self, texts: Sequence[np.ndarray]) -> None:
-        """Keep as many texts' layers as fit. Always the same ones, so a resumed run rounds as an unbroken one."""
+        """Keep as many texts' layers as fit: always the same ones, so that a resumed run rounds alike."""
         distinct = sorted(dict.fromkeys(map(tuple, texts)), key=len, reverse=True)
         sizes = np.cumsum([len(text) for text in distinct]) * self.bilm.depth * self.bilm.width * 4
         distinct, self.known = distinct[: sizes.searchsorted(MEMORY_FOR_LAYERS)], {}
@@ -94,8 +94,8 @@ def elmo_files(source: str, train: Dataset) -> tuple[Path, Path]:
             )
         except UnavailableError as error:
             raise UnavailableError(
-                f"The {source} ELMo can't be downloaded. Supply a folder with its options.json and weights.hdf5: "
-                "-p elmo FOLDER, or vectors=FOLDER."
+                f"The {source} ELMo can't be downloaded. Supply a folder with its options.json and "
+                "weights.hdf5: -p elmo FOLDER, or vectors=FOLDER."
             ) from error
         return options, weights
     folder = Path(source).expanduser()
@@ -108,7 +108,7 @@ def elmo_files(source: str, train: Dataset) -> tuple[Path, Path]:
 
 
 def pretrain(train: Dataset, stretch: int = 20, batch_size: int = 32, vocabulary: int = 5000) -> BiLM:
-    """A small model that predicts each word of the paragraphs from both sides: 15 passes, 5,000 steps at most."""
+    """A small model that predicts each word from both sides, in 15 passes or at most 5,000 steps."""
     words = list(chain.from_iterable(paragraph_words(train)))
     classes = {word: index for index, (word, _) in enumerate(Counter(words).most_common(vocabulary), 1)}
     targets = torch.tensor([classes.get(word, 0) for word in words])

@@ -16,12 +16,13 @@ import numpy as np
 from qa_lib.config import EmbedderConfig
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError, UnavailableError
-from qa_lib.models.embedders.words import WORD, paragraph_words
+from qa_lib.models.embedders.words import training_words
 from qa_lib.storage import cached
 
 # A reader keeps this many of a file's first (commonest) words, and any others of its training set.
 COMMONEST = 400_000
 PUBLISHED_NAME = re.compile(r"(glove|word2vec|fasttext|conceptnet)-[\w-]+")
+CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")  # a tenth of the bytes of a binary file, and none of text
 DECIMAL = re.compile(rb"-?\d+\.\d+(e-?\d+)?")
 
 
@@ -33,14 +34,14 @@ def load_vectors(config: EmbedderConfig, train: Dataset) -> tuple[list[str], np.
         if not PUBLISHED_NAME.fullmatch(source):
             raise InputError(f"{source}: there is no such file of word vectors.")
         path = download(source, config.name)
-    words = set(chain(*paragraph_words(train), *(WORD.findall(example.question) for example in train)))
+    words = set(chain.from_iterable(training_words(train)))
     return read_vectors(path, words | {word.lower() for word in words})
 
 
 def train_word2vec(train: Dataset, path: Path) -> None:
     from gensim.models import Word2Vec
 
-    sentences = [[word.lower() for word in words] for words in paragraph_words(train)]
+    sentences = [[word.lower() for word in words] for words in training_words(train)]
     # One worker, because several would give other vectors on each run.
     model = Word2Vec(sentences, vector_size=64, sg=1, min_count=1, epochs=20, workers=1, seed=0)
     vectors = model.wv.vectors - model.wv.vectors.mean(0)  # on a small corpus they all lean one way
@@ -70,7 +71,7 @@ def read_vectors(path: Path, needed: set[str]) -> tuple[list[str], np.ndarray]:
             fields = first[1].split()
             if len(fields) == 2 and all(map(bytes.isdigit, fields)):
                 (count, width), first = map(int, fields), next(lines, (2, b""))
-                binary = not re.fullmatch(rb"\S+(\s+[-+.\deE]+){2,}\s*", first[1])
+                binary = bool(CONTROL.search(first[1] + file.peek(1000)[:1000]))
             else:
                 count, width, binary = 0, len(fields) - 1, False
             rows = _binary_rows(path) if binary else _text_rows(chain([first], lines), width, count, needed)

@@ -24,6 +24,11 @@ def paragraph_words(data: Dataset) -> list[list[str]]:
     return [WORD.findall(context) for context in dict.fromkeys(example.context for example in data)]
 
 
+def training_words(data: Dataset) -> list[list[str]]:
+    """Paragraphs and questions. A few paragraphs may never say "why" or "?"."""
+    return paragraph_words(data) + [WORD.findall(example.question) for example in data]
+
+
 class CharacterCNN(nn.Module):
     """Kim (2014): convolve a word's letters, and keep each filter's best match."""
 

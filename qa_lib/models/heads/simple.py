@@ -10,7 +10,7 @@ from qa_lib.models.states import States
 
 
 class NoHead(nn.Module):
-    """No parameters: a span starts where the context is like the question's first token, and ends like its last."""
+    """No parameters: starts are scored against the question's first state, and ends against its last."""
 
     def __init__(self, width: int, config: HeadConfig) -> None:
         super().__init__()
