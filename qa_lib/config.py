@@ -111,6 +111,8 @@ def configure(embedder: str | os.PathLike[str], head: str = "linear", **settings
     for setting in TRANSFORMER_ONLY if name in WORD_LEVEL else WORD_LEVEL_ONLY:
         if setting in given and given[setting] != SETTINGS[setting].default:
             raise InputError(f"The setting {setting!r} doesn't apply to the embedder {name!r}.")
+    if name in WORD_LEVEL and given.get("precision") == "int8":
+        raise InputError(f"precision='int8' doesn't apply to the embedder {name!r}.")
     if name == "glove" and given.get("vectors") == "train":
         raise InputError('GloVe can\'t be trained here: give its vectors, or use embedder="word2vec".')
     values = _defaults(name, head, given) | given

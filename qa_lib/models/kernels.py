@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
@@ -15,6 +16,8 @@ from qa_lib.models.states import MASKED
 
 # Encoders whose attention is plain, and whose layers end in a LayerNorm that keeps states small.
 BERT_LIKE = ("bert", "roberta", "xlm-roberta", "distilbert", "electra", "camembert")
+
+Forward = Callable[[Tensor], Tensor]
 
 
 def in_cpu_bf16(x: Tensor) -> bool:
@@ -28,18 +31,16 @@ def attention(
     if not in_cpu_bf16(query):
         return sdpa_attention_forward(module, query, key, value, mask, **options)
     batch, heads, length, width = query.shape
-    bias = query.new_zeros(()) if mask is None else torch.where(mask[:, :, :1], 0, MASKED).to(query.dtype)
-    scores = torch.baddbmm(
-        bias.expand(batch, heads, 1, length).flatten(0, 1),
-        query.flatten(0, 1),
-        key.flatten(0, 1).mT,
-        beta=mask is not None,
-        alpha=options.get("scaling") or width**-0.5,
-    )
+    spare = -length % 16  # softmax is up to twice as fast on whole vectors of 16
+    key, value = (F.pad(x, (0, 0, 0, spare)).flatten(0, 1) for x in (key, value))
+    real = query.new_ones(1, 1, 1, length, dtype=torch.bool) if mask is None else mask[:, :, :1]
+    bias = torch.where(F.pad(real, (0, spare)), 0, MASKED).to(query.dtype).expand(batch, heads, 1, -1)
+    scale = options.get("scaling") or width**-0.5
+    scores = torch.baddbmm(bias.flatten(0, 1), query.flatten(0, 1), key.mT, alpha=scale)
     weights = scores.softmax(-1)
     if options.get("dropout"):
         weights = Dropout(options["dropout"])(weights)
-    return (weights @ value.flatten(0, 1)).unflatten(0, (batch, heads)).transpose(1, 2), None
+    return (weights @ value).unflatten(0, (batch, heads)).transpose(1, 2), None
 
 
 AttentionInterface.register("qa_lib", attention)
@@ -60,23 +61,30 @@ def tune_for_cpu(model: Any) -> None:
         model.embeddings.register_forward_hook(_to_bf16)
 
 
-def _packed_bf16(weight: Tensor, bias: Tensor, gelu: bool) -> Callable[[Tensor], Tensor]:
-    packed, bias = torch.ops.mkldnn._reorder_linear_weight(weight.bfloat16(), 1024), bias.bfloat16()
-    then = ("gelu", [], "none") if gelu else ("none", [], "")
-    return lambda x: torch.ops.mkldnn._linear_pointwise(x.bfloat16(), packed, bias, *then)
+def linear_layers(model: nn.Module) -> Iterator[tuple[Any, nn.Module]]:
+    """Each linear layer, and the module that a kernel can stand in for: itself, or it with its GELU."""
+    for parent in model.modules():
+        gelu = type(getattr(parent, "intermediate_act_fn", None)).__name__ == "GELUActivation"
+        fuses = gelu and type(parent).__name__.endswith("Intermediate")
+        for layer in parent.children():
+            if type(layer).__name__ in ("Linear", "Conv1D") and layer.bias is not None:
+                yield layer, parent if fuses else layer
+
+
+def packed_forwards(model: nn.Module) -> dict[nn.Module, Forward]:
+    """For prediction: each weight is put in bf16 and in oneDNN's layout once, not for each batch."""
+
+    def packed(layer: Any, gelu: bool) -> Forward:
+        weight = layer.weight if isinstance(layer, nn.Linear) else layer.weight.T  # GPT's Conv1D
+        weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach().bfloat16().contiguous(), 1024)
+        bias, then = layer.bias.detach().bfloat16(), ("gelu", [], "none") if gelu else ("none", [], "")
+        return lambda x: torch.ops.mkldnn._linear_pointwise(x.bfloat16(), weight, bias, *then)
+
+    return {owner: packed(layer, owner is not layer) for layer, owner in linear_layers(model)}
 
 
 @contextmanager
-def packed_weights(model: Any) -> Iterator[None]:
-    """For prediction: put each weight in oneDNN's layout once, and fuse GELU into its product."""
-    forwards: dict[nn.Module, Callable[[Tensor], Tensor]] = {}
-    for parent in model.modules():
-        gelu = type(getattr(parent, "intermediate_act_fn", None)).__name__ == "GELUActivation"
-        for layer in parent.children():
-            transposed = type(layer).__name__ == "Conv1D"  # GPT's linear layer
-            if (transposed or type(layer) is nn.Linear) and layer.bias is not None:
-                weight = (layer.weight.T if transposed else layer.weight).detach().contiguous()
-                forwards[parent if gelu else layer] = _packed_bf16(weight, layer.bias.detach(), gelu)
+def standing_in(forwards: dict[nn.Module, Forward]) -> Iterator[None]:
     for module, forward in forwards.items():
         module.forward = forward
     try:

@@ -19,7 +19,7 @@ from qa_lib.errors import InputError
 from qa_lib.models.decoding import Candidates, decode
 from qa_lib.models.embedders import embedder_class
 from qa_lib.models.embedders.base import Batch, Embedder
-from qa_lib.models.hardware import keep_freed_memory, uses_bf16
+from qa_lib.models.hardware import keep_freed_memory, trim_now_and_then, uses_bf16
 from qa_lib.models.heads import HEADS
 from qa_lib.models.states import MASKED
 from qa_lib.models.windows import Windows, cut_windows
@@ -81,11 +81,17 @@ class Model(nn.Module):
 
     def for_prediction(self) -> AbstractContextManager[None]:
         """Faster kernels, valid while the weights don't change."""
-        if self.embedder.joint and self.device.type == "cpu" and uses_bf16(self.precision, self.device):
-            from qa_lib.models.kernels import packed_weights  # imports transformers
+        if not self.embedder.joint:
+            return nullcontext()
+        from qa_lib.models import int8, kernels  # they import transformers
 
-            return packed_weights(self.embedder.model)
-        return nullcontext()
+        body: Any = self.embedder.model
+        if self.precision == "int8":
+            return kernels.standing_in(
+                int8.int8_forwards(body, lambda: self.predict(int8.calibration_data()))
+            )
+        packs = self.device.type == "cpu" and uses_bf16(self.precision, self.device)
+        return kernels.standing_in(kernels.packed_forwards(body) if packs else {})
 
     def cut(self, data: Dataset) -> Windows:
         return cut_windows(data, self.embedder, self.config.windows)
@@ -100,6 +106,7 @@ class Model(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """Start and end logits, [B, 1 + C, 2]."""
+        trim_now_and_then()
         with self.autocast():
             states = self.embedder(batch)
             logits = self.head(states)

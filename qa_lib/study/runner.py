@@ -64,7 +64,7 @@ def execute(source: Path, parameters: dict[str, Any], out: Path) -> str | None:
         cause = " ".join(error.evalue.split())
         return cause if error.ename in ("InputError", "UnavailableError") else f"{error.ename}: {cause}"
     except DeadKernelError:
-        return "Its kernel died, perhaps for lack of memory. Run it again to go on from the last checkpoint."
+        return "Its kernel died, perhaps for lack of memory. Run it again to resume from the checkpoint."
     notebook = without_noise(nbformat.read(target, 4))
     with atomic(target) as draft:
         nbformat.write(notebook, draft)

@@ -149,7 +149,7 @@ def train_bidaf(words, vectors):
         return re.findall(r"\w+|\S", text.lower())
 
     def numbered(texts):
-        tensors = [torch.tensor([1] + [rows.get(word, 1) for word in split(text)][:400]) for text in texts]
+        tensors = [torch.tensor([1, *(rows.get(word, 1) for word in split(text)[:400])]) for text in texts]
         return pad_sequence(tensors, batch_first=True).to(DEVICE)
 
     def label(example):

@@ -188,10 +188,8 @@ def main():
             peer = max(each["rate"] for side, each in found.items() if not side.startswith("ours"))
             for side, each in found.items():
                 share = f"{each['rate'] * flop / top:.0%}" if (flop := found["ours"].get("flop")) else ""
-                print(
-                    f"| {work} | {side} | {each['rate']:.1f} | {each['rate'] / peer:.2f} | {each['gb']:.1f} | {share} |",
-                    flush=True,
-                )
+                figures = f"{each['rate']:.1f} | {each['rate'] / peer:.2f} | {each['gb']:.1f}"
+                print(f"| {work} | {side} | {figures} | {share} |", flush=True)
     return None
 
 

@@ -81,6 +81,19 @@ def test_tuned_transformers_give_the_stock_logits_and_gradients(tiny, few, famil
         assert torch.equal(ours(batch), found)
 
 
+@pytest.mark.skipif(
+    not torch.cpu._is_vnni_supported() or torch.cuda.is_available(), reason="needs VNNI, and no GPU"
+)
+def test_int8_stays_near_fp32_whatever_the_batch(tiny, few):
+    plain, fast = (qa.Reader.load(tiny["roberta"], precision=each) for each in ("fp32", "int8"))
+    expected, found = plain.predict(few).margins, fast.predict(few).margins
+    assert found != expected
+    assert found == pytest.approx(expected, abs=0.15)
+    assert fast(few[0].question, few[0].context).margin == pytest.approx(found[few[0].id], abs=0.03)
+    with pytest.raises(qa.InputError, match="BERT-like"):
+        qa.Reader(Model.create(qa.configure(tiny["gpt2"], precision="int8"), few))
+
+
 @pytest.mark.parametrize("scaling", ["attention", "unshrunk", "shrink-only"])
 def test_rescaling_follows_the_formulas_of_report_1(scaling):
     torch.manual_seed(0)

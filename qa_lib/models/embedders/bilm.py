@@ -129,9 +129,9 @@ class BiLM(nn.Module):
         for step, size in zip(inputs.to(dtype).split(sizes, 1), sizes, strict=True):
             gates = torch.baddbmm(bias, torch.cat([step, state[:, :size]], 2), weight).float()
             admit, new, keep, show = gates.chunk(4, 2)
-            memory = torch.addcmul(keep.sigmoid() * memory[:, :size], admit.sigmoid(), new.tanh())
+            memory = torch.addcmul(keep.sigmoid() * memory[:, :size], admit.sigmoid(), _tanh(new))
             memory = _clip(memory, options["cell_clip"])
-            state = _clip(torch.bmm(show.sigmoid() * memory.tanh(), projection), options["proj_clip"])
+            state = _clip(torch.bmm(show.sigmoid() * _tanh(memory), projection), options["proj_clip"])
             outputs.append(state)
         return torch.cat(outputs, 1).float()
 
@@ -155,6 +155,11 @@ class BiLM(nn.Module):
         directions = zip(torch.stack(layers, 2), back, strict=True)
         joined = torch.cat([states.index_select(0, places) for states, places in directions], -1)
         return [text[1:-1] for text in joined.split(lengths)]
+
+
+def _tanh(x: Tensor) -> Tensor:
+    """Through the sigmoid, which the CPU computes several times as fast."""
+    return (2 * x).sigmoid() * 2 - 1
 
 
 def _clip(x: Tensor, limit: float | None) -> Tensor:

@@ -1,0 +1,123 @@
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import psutil
+import pytest
+
+from qa_lib.study.command import ORDER, declared, find, main, summarise
+from qa_lib.study.parameters import FIELDS, Parameters
+from qa_lib.study.profiles import PROFILES, row_named, rows_of
+
+ROOT = Path(__file__).parents[2]
+
+
+def notebook(path, code):
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    cells = [nbformat.v4.new_code_cell(code)]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("-p epoks 1", "Did you mean 'epochs'"),
+        ("-p epochs many", "whole number"),
+        ("aoa -p trials 3", "Unknown parameter 'trials'"),
+        ("embedings", "Did you mean 'embeddings'"),
+        ("--profile gpu", "Did you mean 'cpu'"),
+        ("--profile cpu --data nowhere", "no such data folder"),
+        ("--data .", "--profile cpu"),
+        ("aoa -p runs minilm+bidav", "Did you mean 'bidaf'"),
+        ("aoa -p runs minilm+linear+frozn", "Did you mean 'frozen'"),
+        ("aoa -p runs minlm+linear", "Did you mean 'minilm'"),
+        ("--publish -p epochs 1", "own settings"),
+        (f"aoa --out {ROOT / 'notebooks'}", "would replace them"),
+    ],
+)
+def test_a_mistake_is_one_line_before_any_work(arguments, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(arguments.split()) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not list(tmp_path.iterdir())
+
+
+def test_failures_are_named_and_the_others_still_run(run_all, tmp_path):
+    codes = {
+        "dies": "import os; os._exit(1)",
+        "raises": "1 / 0",
+        "works": "import sys; print(sys.executable)",
+    }
+    (tmp_path / "broken.json").write_text('{"data": [')
+    notebooks = [notebook(tmp_path / f"{name}.ipynb", code) for name, code in codes.items()]
+    finished = run_all("your_data", *notebooks, data=tmp_path / "broken.json")
+    assert finished.returncode == 1
+    own, dies, raises = finished.stderr.splitlines()[-3:]
+    assert own.startswith("your_data failed: ")
+    assert "broken.json" in own
+    assert dies.startswith("dies failed: Its kernel died")
+    assert raises == "raises failed: ZeroDivisionError: division by zero"
+    assert "Traceback" not in finished.stderr
+    assert sys.executable in (finished.out / "works.html").read_text()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_leaves_no_kernel_behind(tmp_path, stop):
+    code = "import os, sys, time; print(os.getpid(), file=sys.stderr, flush=True); time.sleep(300)"
+    command = [sys.executable, ROOT / "run_all.py", notebook(tmp_path / "slow.ipynb", code), "aoa"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        kernel = psutil.Process(int(next(line for line in process.stderr if line.strip().isdigit())))
+        process.send_signal(stop)
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert process.returncode == 130
+    assert not kernel.is_running()
+    assert not (tmp_path / "out" / "aoa.ipynb").exists()
+
+
+def test_copying_the_notebooks_never_overwrites(tmp_path):
+    assert main(["--copy", str(tmp_path)]) == 0
+    (tmp_path / "aoa.ipynb").write_text("edited")
+    assert main(["--copy", str(tmp_path)]) == 2
+    assert (len(list(tmp_path.iterdir())), (tmp_path / "aoa.ipynb").read_text()) == (7, "edited")
+
+
+def test_a_name_in_results_csv_is_never_a_formula(tmp_path):
+    summarise(
+        [{"name": "=1+1", "kind": "reference", "select_f1": 1.0, "report_f1": 2.0, "threshold": -1.5}],
+        "demo",
+        tmp_path,
+    )
+    assert (
+        (tmp_path / "results.csv")
+        .read_text()
+        .splitlines()[1]
+        .startswith("'=1+1,,,reference,,,,1.0,2.0,,-1.5")
+    )
+
+
+@pytest.mark.parametrize("name", ORDER)
+def test_every_declared_parameter_is_checked(name):
+    assert set() < set(declared(find(name))) <= FIELDS.keys()
+
+
+@pytest.mark.parametrize("profile", ["demo", "cpu", "paper"])
+def test_every_row_of_a_profile_can_be_configured(profile):
+    for name, listed in PROFILES[profile]["notebooks"].items():
+        assert [row.name for row in rows_of(name, Parameters(profile))] == listed
+
+
+def test_later_settings_win():
+    row = row_named(
+        "bert + linear + report 1 + #3 + seed=11", Parameters("paper", epochs=1, seed=5, bert="some/bert")
+    )
+    training = row.config.training
+    assert (training.learning_rate, training.batch_size * training.accumulation, row.threshold) == (
+        2e-5,
+        8,
+        2.0,
+    )
+    assert (training.epochs, training.seed, row.config.embedder.name) == (1, 11, "some/bert")

@@ -1,0 +1,182 @@
+"""Every notebook, really executed."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from playwright.sync_api import expect
+
+import qa_lib as qa
+from qa_lib.study.command import ORDER
+from tests.explorer.chromium import MISSING, chromium, executable
+
+ROOT = Path(__file__).parents[2]
+
+
+def tracked_files():
+    return {
+        path: path.stat().st_mtime_ns
+        for name in ("notebooks", "figures")
+        for path in (ROOT / name).rglob("*")
+    }
+
+
+def shown(notebook):
+    cells = nbformat.read(notebook, 4).cells
+    return [output.data for cell in cells for output in cell.get("outputs", ()) if "data" in output]
+
+
+@pytest.fixture(scope="module")
+def demo_study(run_all):
+    before = tracked_files()
+    finished = run_all()
+    assert finished.returncode == 0, finished.stderr[-3000:]
+    assert tracked_files() == before
+    return finished
+
+
+def test_the_demo_trains_readers_that_differ(demo_study):
+    rows = demo_study.rows
+    assert {row["kind"] for row in rows.values()} == {"trained", "ensemble", "not run"}
+    assert {row["head"] for row in rows.values()} >= {
+        "none",
+        "linear",
+        "conv",
+        "bidaf",
+        "qanet",
+        "aoa",
+        "aoa-rescale",
+    }
+    assert (rows["glove + bidaf"]["report_f1"], "-p glove FILE" in rows["glove + bidaf"]["note"]) == (
+        "",
+        True,
+    )
+    if "not run" not in rows["minilm + linear"]["kind"]:
+        names = (
+            "home-trained word2vec + linear",
+            "home-trained word2vec + bidaf + features",
+            "minilm + linear",
+        )
+        blind, bidaf, minilm = (float(rows[name]["report_f1"]) for name in names)
+        assert blind + 10 < bidaf < minilm
+    assert all(name in demo_study.stdout for name in rows)
+
+
+def test_results_are_those_of_the_stored_predictions(demo_study, demo):
+    select, report = demo[1].split()
+    for row in demo_study.rows.values():
+        if row["kind"] == "trained":
+            predictions = qa.Run(row["run"]).predictions
+            tuned = predictions.at(qa.tune_threshold(select, predictions))
+            assert float(row["report_f1"]) == qa.evaluate(report, tuned)["f1"]
+
+
+@pytest.mark.parametrize("name", ORDER)
+def test_each_notebook_shows_a_table_a_figure_and_the_explorer(demo_study, name):
+    outputs = shown(demo_study.out / f"{name}.ipynb")
+    tables = [each["text/html"] for each in outputs if "<table" in each.get("text/html", "")]
+    assert len(tables) >= 2
+    assert all("demo" in table for table in tables)
+    assert any("image/png" in each for each in outputs)
+    assert any(each["text/plain"].startswith("<Explorer") for each in outputs)
+    assert list((demo_study.out / "figures").glob(f"{name}-*.png"))
+
+
+@pytest.mark.skipif(not executable(), reason=MISSING)
+def test_the_slider_works_in_the_exported_page_without_a_network(demo_study):
+    with chromium() as browser:
+        page, requests = browser.new_page(), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(address := (demo_study.out / "bert_thresholds.html").as_uri())
+        explorer = page.frame_locator("iframe")
+        explorer.get_by_role("slider").press("End")
+        expect(explorer.locator("[data-figure=type1]")).to_have_text("0")
+        explorer.get_by_role("slider").press("Home")
+        expect(explorer.locator("[data-figure=type2]")).to_have_text("0")
+        assert [url for url in requests if not url.startswith("data:")] == [address]
+
+
+def test_bare_papermill_runs_a_notebook_and_refuses_a_mistyped_name(demo_study, tmp_path):
+    command = [sys.executable, "-m", "papermill", ROOT / "notebooks" / "bidaf_variants.ipynb", "done.ipynb"]
+    options = {"cwd": tmp_path, "capture_output": True, "text": True}
+    mistyped = subprocess.run([*command, "-p", "epoks", "1"], **options)
+    assert (mistyped.returncode, "Did you mean 'epochs'" in mistyped.stderr) == (1, True)
+    assert subprocess.run([*command, "-p", "batch_size", "16"], **options).returncode == 0
+    assert shown(tmp_path / "done.ipynb")[-1]["text/plain"].startswith("<Explorer")
+    assert os.listdir(tmp_path) == ["done.ipynb"]  # noqa: PTH208
+
+
+def test_the_paper_profile_with_sizes_cut_down(run_all, squad_folder, tiny):
+    weights = {name: tiny[name] for name in ("bert", "gpt1", "gpt2", "glove", "elmo")} | {
+        "word2vec": tiny["glove"]
+    }
+    finished = run_all(
+        "--profile",
+        "paper",
+        "--data",
+        squad_folder,
+        train_questions=6,
+        dev_questions=30,
+        epochs=1,
+        trials=2,
+        **weights,
+    )
+    assert finished.returncode == 0, finished.stderr[-3000:]
+    assert {row["kind"] for row in finished.rows.values()} == {"trained", "ensemble"}
+    second, fourth = (finished.rows[f"bert + linear + report 1 + #{number}"]["run"] for number in (2, 4))
+    assert qa.Run(fourth).config.training.start_from == second
+
+
+def test_published_runs_rebuild_a_notebook_from_the_dev_file_alone(run_all, squad_folder, tiny, tmp_path):
+    root = tmp_path / "checkout"
+    for name in ("qa_lib", "notebooks"):
+        shutil.copytree(ROOT / name, root / name, ignore=shutil.ignore_patterns("results"))
+    shutil.copy(ROOT / "run_all.py", root)
+    options = {"root": root, "glove": tiny["glove"]}
+    trained = run_all(
+        "bidaf_variants",
+        "--profile",
+        "cpu",
+        "--data",
+        squad_folder,
+        "--publish",
+        runs="glove + bidaf",
+        **options,
+    )
+    (tmp_path / "dev-only").mkdir()
+    shutil.copy(squad_folder / "dev.jsonl", tmp_path / "dev-only")
+    rebuilt = run_all(
+        "bidaf_variants", "--profile", "published", "--data", tmp_path / "dev-only", "--publish", root=root
+    )
+    assert (trained.returncode, rebuilt.returncode) == (0, 0), trained.stderr + rebuilt.stderr
+    assert rebuilt.rows["glove + bidaf"]["report_f1"] == trained.rows["glove + bidaf"]["report_f1"]
+    assert rebuilt.rows["glove + bidaf + features"]["kind"] == "not run"
+    text = (root / "notebooks" / "bidaf_variants.ipynb").read_text()
+    assert 'profile = \\"published\\"' in text
+    assert [
+        each for each in (str(tmp_path.parent), "widget-state", "widget-view", "Fernwick") if each in text
+    ] == []
+    assert (root / "figures" / "bidaf_variants-scores.png").exists()
+
+
+def test_own_data_goes_from_a_file_to_a_saved_reader(run_all, squad_folder, tiny, tmp_path):
+    data = qa.load_squad(squad_folder / "dev.jsonl")
+    qa.Reader.load(tiny["roberta"]).predict(data).save(tmp_path / "=<b>$x$")
+    files = f"{tmp_path}/=<b>$x$, {tmp_path}/=<b>$x$/best_spans.json + {tmp_path}/=<b>$x$/null_odds.json"
+    readers = f"{tiny['roberta']}, {files}, {tmp_path}/missing"
+    finished = run_all(
+        "your_data", data=squad_folder / "dev.jsonl", readers=readers, fine_tune=tiny["bert"], epochs=1
+    )
+    assert finished.returncode == 0, finished.stderr[-3000:]
+    assert sorted(row["kind"] for row in finished.rows.values()) == ["not run", *["reference"] * 3, "trained"]
+    assert "=<b>" not in (finished.out / "your_data.html").read_text()
+
+    (chosen,) = (row for row in finished.rows.values() if row["saved"])
+    trained_on, held_out = data.split(0.6)
+    assert not set(trained_on.articles) & set(held_out.articles)
+    saved = qa.Reader.load(chosen["saved"]).predict(held_out)
+    assert qa.evaluate(held_out.split()[1], saved)["f1"] == float(chosen["report_f1"])
