@@ -201,6 +201,3 @@ class Transformer(Embedder):
                 model.qa_outputs = head.output
             model.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
-
-    def facts(self, data: Dataset) -> dict[str, Any]:
-        return {"revision": getattr(self.model.config, "_commit_hash", None)}
