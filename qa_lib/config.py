@@ -90,6 +90,10 @@ class Config:
         del flat["name"]
         return {"embedder": self.embedder.name, "head": self.head.name, **flat}
 
+    def but(self, **settings: Any) -> "Config":
+        """This configuration with some settings changed."""
+        return configure(**self.settings() | settings)
+
 
 PARTS = (EmbedderConfig, HeadConfig, WindowConfig, TrainingConfig)
 SETTINGS = {f.name: f for part in PARTS for f in fields(part) if f.name != "name"}

@@ -4,13 +4,14 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from qa_lib.errors import InputError
@@ -59,7 +60,13 @@ def atomic(path: Path) -> Iterator[Path]:
 def exclusive(path: Path) -> Iterator[None]:
     """Wait until no other process is making `path`, and clear away the drafts of any that died trying."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):
+    lock = FileLock(path.with_name(f".{path.name}.lock"))
+    try:
+        held = lock.acquire(timeout=1)
+    except Timeout:
+        print(f"Waiting for the other process that is making {path}", file=sys.stderr, flush=True)
+        held = lock.acquire()
+    with held:
         for draft in path.parent.glob(f".draft-*-{path.name}"):
             remove(draft)
         yield

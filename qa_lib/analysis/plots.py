@@ -54,7 +54,8 @@ def _legend(figure: Figure, *axes: Axes) -> None:
     entries = {
         label: mark for ax in axes for mark, label in zip(*ax.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=4)
+    columns = min(4, max(1, int(12 * figure.get_figwidth()) // (max(map(len, entries)) + 8)))
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
 
 
 def _percent(*axes: Axis) -> None:
@@ -180,8 +181,10 @@ def shared_errors(matrix: pd.DataFrame, title: str) -> Figure:
 def history(frame: pd.DataFrame, abstain_f1: float, title: str) -> Figure:
     """NLL, EM, F1 and AvNA over the epochs: dev solid, train dotted."""
     panels = {"nll": "NLL", "f1": "F1", "exact": "EM", "avna": "AvNA"}
-    colours = dict(zip(frame["name"].unique(), COLOURS * len(frame), strict=False))
-    with _panels(title, (10, 6.4), 2, 2, sharex=True) as (figure, axes):
+    names = frame["name"].unique()
+    palette = COLOURS if len(names) <= len(COLOURS) else sns.color_palette("tab20", len(names))
+    colours = dict(zip(names, palette, strict=False))
+    with _panels(title, (10, 6.2 + 0.1 * len(names)), 2, 2, sharex=True) as (figure, axes):
         for ax, (column, label) in zip(axes.flat, panels.items(), strict=True):
             for (name, split), part in frame.dropna(subset=column).groupby(["name", "split"], sort=False):
                 style = (

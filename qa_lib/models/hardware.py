@@ -1,15 +1,13 @@
 """The device, the precision and the batch size that suit this machine."""
 
 import ctypes
+import os
 import platform
-import time
+from functools import cache
 
 import torch
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
-GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-TRIM_INTERVAL = 30  # seconds
-_next_trim = 0.0
 
 
 def best_device() -> torch.device:
@@ -31,16 +29,13 @@ def device_name(device: torch.device) -> str:
     return f"cpu ({torch.get_num_threads()} threads)" if device.type == "cpu" else device.type
 
 
-def keep_freed_memory() -> None:
+@cache
+def tune_memory() -> None:
     """Stop glibc from returning each large tensor to the kernel, only to fault it in again next step."""
-    if GLIBC:
-        GLIBC.mallopt(M_MMAP_MAX, 0)
-        GLIBC.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
-
-
-def trim_now_and_then() -> None:
-    """Batches of many shapes leave holes in the kept memory, which would add up to gigabytes."""
-    global _next_trim
-    if GLIBC and time.monotonic() > _next_trim:
-        GLIBC.malloc_trim(0)
-        _next_trim = time.monotonic() + TRIM_INTERVAL
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+    # oneDNN keeps kernels for each batch shape. At its default of 1,024 they break up gigabytes of that heap.
+    for capacity in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(capacity, "64")

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from qa_lib.data.dataset import Dataset
 from qa_lib.data.demo import load_demo
 from qa_lib.errors import InputError
-from qa_lib.models.kernels import BERT_LIKE, Forward, linear_layers
+from qa_lib.models.kernels import BERT_LIKE, THEN_GELU, Forward, linear_layers
 
 HEADROOM = 1.2  # for inputs beyond those of the calibration
 
@@ -63,12 +63,11 @@ def _product(weight: Tensor, bias: Tensor | None, gelu: bool = False) -> Forward
         (weight / scales[:, None]).round().to(torch.int8), [1024, weight.shape[1]]
     )
     zeros = torch.zeros(len(weight), dtype=torch.long)
-    then = ("gelu", [], "none") if gelu else ("none", [], "")
 
     def product(x: Tensor) -> Tensor:
         unsigned = x.to(torch.int8).view(torch.uint8).bitwise_xor_(128)  # signed inputs miss the fast kernel
         return torch.ops.onednn.qlinear_pointwise(
-            unsigned, 1.0, 128, packed, scales, zeros, bias, 1.0, 0, x.dtype, *then
+            unsigned, 1.0, 128, packed, scales, zeros, bias, 1.0, 0, x.dtype, *THEN_GELU[gelu]
         )
 
     return product

@@ -16,6 +16,8 @@ from qa_lib.models.states import MASKED
 
 # Encoders whose attention is plain, and whose layers end in a LayerNorm that keeps states small.
 BERT_LIKE = ("bert", "roberta", "xlm-roberta", "distilbert", "electra", "camembert")
+# oneDNN's arguments for what follows a product: the exact GELU, or nothing
+THEN_GELU: dict[bool, tuple[str, list, str]] = {True: ("gelu", [], "none"), False: ("none", [], "")}
 
 Forward = Callable[[Tensor], Tensor]
 
@@ -77,7 +79,7 @@ def packed_forwards(model: nn.Module) -> dict[nn.Module, Forward]:
     def packed(layer: Any, gelu: bool) -> Forward:
         weight = layer.weight if isinstance(layer, nn.Linear) else layer.weight.T  # GPT's Conv1D
         weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach().bfloat16().contiguous(), 1024)
-        bias, then = layer.bias.detach().bfloat16(), ("gelu", [], "none") if gelu else ("none", [], "")
+        bias, then = layer.bias.detach().bfloat16(), THEN_GELU[gelu]
         return lambda x: torch.ops.mkldnn._linear_pointwise(x.bfloat16(), weight, bias, *then)
 
     return {owner: packed(layer, owner is not layer) for layer, owner in linear_layers(model)}

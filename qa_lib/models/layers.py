@@ -1,6 +1,7 @@
 """Layers that embedders and heads share."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -62,9 +63,12 @@ class BiRNN(nn.Module):
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:  # [B, T, width] -> [B, T, 2 * hidden]
         reverse = reversal(mask)
-        for forward, backward in zip(self.forwards, self.backwards, strict=True):
-            behind = rows_at(backward(rows_at(x, reverse))[0], reverse)
-            x = self.dropout(torch.cat([forward(x)[0], behind], -1))
+        # Autocast would run cuDNN's RNNs in fp16, whose small gradients vanish. They stay in fp32.
+        with torch.autocast("cuda", enabled=False) if x.is_cuda else nullcontext():
+            x = x.float() if x.is_cuda else x
+            for forward, backward in zip(self.forwards, self.backwards, strict=True):
+                behind = rows_at(backward(rows_at(x, reverse))[0], reverse)
+                x = self.dropout(torch.cat([forward(x)[0], behind], -1))
         return x
 
 

@@ -19,7 +19,7 @@ from qa_lib.errors import InputError
 from qa_lib.models.decoding import Candidates, decode
 from qa_lib.models.embedders import embedder_class
 from qa_lib.models.embedders.base import Batch, Embedder
-from qa_lib.models.hardware import keep_freed_memory, trim_now_and_then, uses_bf16
+from qa_lib.models.hardware import tune_memory, uses_bf16
 from qa_lib.models.heads import HEADS
 from qa_lib.models.states import MASKED
 from qa_lib.models.windows import Windows, cut_windows
@@ -31,7 +31,7 @@ TOP_K = 5
 class Model(nn.Module):
     def __init__(self, config: Config, embedder: Embedder) -> None:
         super().__init__()
-        keep_freed_memory()
+        tune_memory()
         self.config = config
         self.precision: str = config.training.precision
         self.embedder = embedder
@@ -106,7 +106,6 @@ class Model(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """Start and end logits, [B, 1 + C, 2]."""
-        trim_now_and_then()
         with self.autocast():
             states = self.embedder(batch)
             logits = self.head(states)

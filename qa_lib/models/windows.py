@@ -56,8 +56,8 @@ class Windows:
 
 
 def cut_windows(data: Dataset, embedder: Embedder, config: WindowConfig) -> Windows:
-    for example in data:
-        _check(example)
+    for each in data:
+        _check(each)
     budget = min(config.window, embedder.longest) - embedder.special_tokens
     cap = min(config.max_question, budget // 2)
     asked = _tokenize_once(embedder, ["?", *(example.question for example in data)])
@@ -120,5 +120,5 @@ def _answer_tokens(example: Example, context: Tokens) -> tuple[int, int]:
             first = context.offsets[:, 1].searchsorted(start + len(text) - len(text.lstrip()), "right")
             last = context.offsets[:, 0].searchsorted(start + len(text.rstrip())) - 1
             if first <= last:
-                return first, last
+                return int(first), int(last)
     return -1, -1

@@ -114,9 +114,11 @@ class OwnStudy(Study):
             name: getattr(self.parameters, name) for name in ("epochs", "batch_size", "learning_rate", "seed")
         }
         stored = (reader_folder(source) / "reader.json").exists()
-        base = stored_settings(source) | {"start_from": source} if stored else {"embedder": source}
+        base: dict[str, Any] = (
+            stored_settings(source) | {"start_from": source} if stored else {"embedder": source}
+        )
         settings = {name: value for name, value in given.items() if value is not None}
-        config = configure(**base | {"monitor_questions": 50} | settings)
+        config = configure(**base).but(monitor_questions=50, **settings)
         print(f"fine-tuning {source}", file=sys.stderr, flush=True)
         self.add_run(
             f"{source}, fine-tuned",

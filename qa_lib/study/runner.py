@@ -89,7 +89,7 @@ def without_noise(notebook: Any) -> Any:
 
 
 def offline_html(notebook: Any, title: str, explorer: Path) -> str:
-    """nbconvert's own pages load scripts from the web. This one embeds the explorer's offline page instead."""
+    """nbconvert's own pages load scripts from the web. This one embeds the offline explorer instead."""
     for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
         if output.get("data", {}).get("text/plain", "").startswith("<Explorer") and explorer.exists():
             output.data = {"text/html": "<!--explorer-->"}

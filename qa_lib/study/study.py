@@ -1,6 +1,7 @@
 """What a notebook works with: its data, its runs, and their scores on the two halves."""
 
 import sys
+import warnings
 from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,7 +12,6 @@ import pandas as pd
 from qa_lib.analysis.metrics import evaluate
 from qa_lib.analysis.predictions import Predictions
 from qa_lib.analysis.thresholds import tune_threshold
-from qa_lib.config import configure
 from qa_lib.data.dataset import Dataset
 from qa_lib.data.demo import load_demo
 from qa_lib.data.downloads import squad_file
@@ -33,6 +33,8 @@ class Study:
     """Opened as `Study(notebook, globals())`, which checks the notebook's parameters first."""
 
     def __init__(self, notebook: str, namespace: Mapping[str, Any]) -> None:
+        # Python's own format quotes the cell and its temporary path, which would end up in shared pages.
+        warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
         self.notebook = notebook
         self.parameters = Parameters.of_notebook(namespace)
         self.rows = rows_of(notebook, self.parameters)
@@ -132,11 +134,12 @@ class Study:
         pair = {"embedder": run.config.embedder.name, "head": run.config.head.name}
         self.add(name, run.predictions.at(threshold), "trained", **pair, **facts, run=str(run.folder))
 
-    def add(self, name: str, predictions: Predictions, kind: str, tune: bool = True, **facts: Any) -> None:
+    def add(self, name: str, predictions: Predictions, kind: str, /, **facts: Any) -> None:
         """Score a system: choose its threshold on the select half, then read off both halves."""
         if predictions.margins is not None:
             facts |= {"untuned_select_f1": evaluate(self.select, predictions)["f1"]}
-            predictions = predictions.at(tune_threshold(self.select, predictions)) if tune else predictions
+            if kind != "ensemble":  # its members' thresholds and its fit were chosen there already
+                predictions = predictions.at(tune_threshold(self.select, predictions))
         self._record(name, kind=kind, **facts)
         self._score(name, predictions)
 
@@ -170,9 +173,7 @@ def _train_lineage(rows: list[Row], train_data: Dataset, dev: Dataset, cache: Pa
         raise UnavailableError(row.lacking)
     config = row.config
     if ancestors:
-        config = configure(
-            **config.settings() | {"start_from": _train_lineage(ancestors, train_data, dev, cache)}
-        )
+        config = config.but(start_from=_train_lineage(ancestors, train_data, dev, cache))
     return train(config, train_data.sample(row.train_questions), dev, cache=cache)
 
 

@@ -75,7 +75,8 @@ def fit(
                 progress.seconds += time.monotonic() - began
 
                 evaluates = progress.step - epoch * per_epoch in evaluated
-                if bar.update() or evaluates or checkpoints.due():  # reading the loss makes a GPU wait
+                saves = leader and checkpoints.due()
+                if bar.update() or evaluates or saves:  # reading the loss makes a GPU wait
                     require_finite(loss, progress.step)
                     bar.set_postfix(loss=f"{loss:.2f}", refresh=False)
                 if evaluates and leader:
@@ -88,7 +89,7 @@ def fit(
                         progress.history += measure(model, samples, **when)
                     if watcher and progress.step < optimizer.steps:
                         watcher(progress.history)
-                if leader and checkpoints.due():
+                if saves:
                     checkpoints.save(progress)
                 began = time.monotonic()
     optimizer.swap_average()

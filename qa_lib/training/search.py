@@ -12,7 +12,7 @@ from optuna.distributions import BaseDistribution, FloatDistribution, IntDistrib
 from optuna.trial import TrialState, create_trial
 
 from qa_lib.analysis.metrics import evaluate
-from qa_lib.config import Config, configure
+from qa_lib.config import Config
 from qa_lib.data.dataset import Dataset
 from qa_lib.storage import atomic, cache_dir, exclusive, remove
 from qa_lib.training.cluster import workers_at
@@ -62,7 +62,7 @@ def search(
     distinct = {trial.value for trial in study.trials if trial.state == TrialState.COMPLETE}
     judge = optuna.importance.MeanDecreaseImpurityImportanceEvaluator(seed=0)
     importances = optuna.importance.get_param_importances(study, evaluator=judge) if len(distinct) > 1 else {}
-    best = train(configure(**config.settings() | study.best_params), train_data, dev_data)
+    best = train(config.but(**study.best_params), train_data, dev_data)
     return Search(pd.DataFrame(rows), importances, best)
 
 
@@ -99,7 +99,8 @@ def run_trial(
     cache: Path,
     settings: dict[str, Any],
 ) -> Outcome:
-    config, curve = configure(**base.settings() | settings), []
+    config = base.but(**settings)
+    curve: list[float] = []
     trial = replay(earlier).ask()
 
     def prune_if_behind(history: list[dict]) -> None:
