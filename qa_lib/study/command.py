@@ -1,7 +1,6 @@
 """Run the study's notebooks headlessly, reusing finished runs."""
 
 import argparse
-import csv
 import json
 import shutil
 import signal
@@ -10,30 +9,14 @@ import time
 from pathlib import Path
 from typing import Any
 
-from qa_lib.analysis.prediction_files import spreadsheet_text
 from qa_lib.data.downloads import squad_file
 from qa_lib.errors import InputError, unknown
-from qa_lib.storage import atomic
 from qa_lib.study.parameters import Parameters, assigned
-from qa_lib.study.places import INSTALLED, NOTEBOOKS
+from qa_lib.study.places import FIGURES, INSTALLED, NOTEBOOKS
 from qa_lib.study.profiles import rows_of
+from qa_lib.study.summary import summarise
 
 ORDER = ("embeddings", "bidaf_variants", "bert_thresholds", "aoa", "ensembles", "search", "your_data")
-COLUMNS = (
-    *(
-        "name",
-        "embedder",
-        "head",
-        "kind",
-        "device",
-        "train_questions",
-        "train_seconds",
-        "select_f1",
-        "report_f1",
-    ),
-    *("report_exact", "threshold", "untuned_select_f1", "coverage", "questions_per_second", "profile"),
-    *("notebook", "run", "saved", "note"),
-)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -102,6 +85,16 @@ def declared(notebook: Path) -> list[str]:
         raise InputError(f"{notebook} isn't a readable notebook: {error}") from error
 
 
+def refuse_to_overwrite(out: Path, notebooks: list[Path]) -> None:
+    """Results may replace earlier results, but no notebook that a person wrote, and no published figure."""
+    for source in notebooks:
+        target = out / source.name
+        if target.exists() and (target.samefile(source) or b'"output_path"' not in target.read_bytes()):
+            raise InputError(f"The results would replace {target}. Choose another --out.")
+    if (out / "figures").resolve() == FIGURES.resolve():
+        raise InputError(f"The results would replace those in {FIGURES}. Choose another --out.")
+
+
 def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Parameters]:
     """Each notebook's parameters, with every name, type and row checked."""
     given = dict(arguments.p)
@@ -119,8 +112,7 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
         name: str(Path(values[name]).expanduser().absolute()) for name in ("data", "out") if values.get(name)
     }
 
-    if any(Path(values["out"]).resolve() == path.parent.resolve() for path in known):
-        raise InputError("--out is the notebooks' own folder, where the results would replace them.")
+    refuse_to_overwrite(Path(values["out"]), list(known))
     if studies := [path for path in known if path.stem in ORDER and path.stem != "your_data"]:
         if parameters.data and parameters.profile == "demo":
             raise InputError(
@@ -150,20 +142,14 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"── {notebook.stem} ({number} of {len(jobs)})", file=sys.stderr, flush=True)
         began, recorded = time.monotonic(), out / "records" / f"{notebook.stem}.json"
         # An earlier run's files must not pass for this one's.
-        for stale in (
-            recorded,
-            out / f"{notebook.stem}.html",
-            out / "explorers" / f"{notebook.stem}.html",
-            *(out / "figures").glob(f"{notebook.stem}-*.png"),
-        ):
+        for stale in (recorded, out / f"{notebook.stem}.html", out / "explorers" / f"{notebook.stem}.html"):
             stale.unlink(missing_ok=True)
         if cause := execute(notebook, values, out):
             failures[notebook.stem] = cause
-        found = json.loads(recorded.read_bytes()) if recorded.exists() else []
-        records += [each | {"notebook": notebook.stem, "profile": parameters.profile} for each in found]
+        records += json.loads(recorded.read_bytes()) if recorded.exists() else []
         print(f"   {'failed' if cause else 'done'} in {time.monotonic() - began:.0f} s", file=sys.stderr)
 
-    summarise(records, parameters.profile, out)
+    summarise(records, out)
     for name, cause in failures.items():
         print(f"{name} failed: {cause}", file=sys.stderr)
     if arguments.publish and not failures:
@@ -175,33 +161,3 @@ def run(arguments: argparse.Namespace) -> int:
             for notebook in jobs:
                 publish_notebook(out / notebook.name, parameters.profile)
     return 1 if failures else 0
-
-
-def summarise(records: list[dict[str, Any]], profile: str, out: Path) -> None:
-    """Write results.csv and print its gist. A run that several notebooks share gets one row."""
-    rows: dict[str, dict[str, Any]] = {}
-    for record in records:
-        key = record.get("run", record["name"])
-        rows[key] = record | rows.get(key, {})
-    if not rows:
-        return
-    with atomic(out / "results.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, COLUMNS)
-        writer.writeheader()
-        writer.writerows(
-            {k: spreadsheet_text(x) if isinstance(x, str) else x for k, x in row.items()}
-            for row in rows.values()
-        )
-
-    width = max(len(row["name"]) for row in rows.values())
-    print(f"\n{f'Results ({profile})':<{width}}  select F1  report F1  training")
-    for row in rows.values():
-        if row["kind"] == "not run":
-            print(f"{row['name']:<{width}}  not run. {row['note']}")
-        else:
-            cost = row["kind"] if row.get("train_seconds") is None else f"{row['train_seconds']:,.0f} s"
-            print(f"{row['name']:<{width}}  {row['select_f1']:9.1f}  {row['report_f1']:9.1f}  {cost:>8}")
-    print(f"\nIn {out}: results.csv, each notebook as .ipynb and .html, figures/ and explorers/")
-    for row in rows.values():
-        if "saved" in row:
-            print(f"Saved {row['name']} with its threshold in {row['saved']}")

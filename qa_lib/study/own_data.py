@@ -38,7 +38,7 @@ class OwnStudy(Study):
 
     @property
     def label(self) -> str:
-        return Path(self.whole.name).name if self.parameters.data else "demo corpus"
+        return Path(self.whole.name).name if self.parameters.data else "demo"
 
     @cached_property
     def whole(self) -> Dataset:

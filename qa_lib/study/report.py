@@ -53,7 +53,8 @@ class Report:
         return evaluate(self.data, Predictions(dict.fromkeys(self.data.ids, ())))["f1"]
 
     def save_records(self) -> None:
-        self._save("records", ".json", json.dumps(list(self.records.values())).encode())
+        records = [each | {"notebook": self.notebook, "study": self.label} for each in self.records.values()]
+        self._save("records", ".json", json.dumps(records).encode())
 
     def _save(self, folder: str, suffix: str, content: bytes) -> None:
         if self.out:

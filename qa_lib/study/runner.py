@@ -49,6 +49,7 @@ class OwnKernel(AsyncKernelManager):
 def execute(source: Path, parameters: dict[str, Any], out: Path) -> str | None:
     """Run a notebook into `out`. The result is the cause of its failure, if it failed."""
     target = out / source.name
+    os.environ["QA_NOTEBOOK"] = source.stem
     try:
         papermill.execute_notebook(
             nbformat.read(source, 4),

@@ -1,5 +1,6 @@
 """What a notebook works with: its data, its runs, and their scores on the two halves."""
 
+import os
 import sys
 import warnings
 from collections.abc import Mapping
@@ -35,7 +36,7 @@ class Study:
     def __init__(self, notebook: str, namespace: Mapping[str, Any]) -> None:
         # Python's own format quotes the cell and its temporary path, which would end up in shared pages.
         warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
-        self.notebook = notebook
+        self.notebook = os.environ.get("QA_NOTEBOOK", notebook)  # names the outputs; a copy may be renamed
         self.parameters = Parameters.of_notebook(namespace)
         self.rows = rows_of(notebook, self.parameters)
         profile = profile_of(self.parameters)
@@ -52,7 +53,7 @@ class Study:
     @property
     def label(self) -> str:
         """What every table and figure says about where its numbers come from."""
-        return f"{self.parameters.profile} profile"
+        return "demo" if self.parameters.profile == "demo" else f"{self.parameters.profile} profile"
 
     @cached_property
     def train(self) -> Dataset:

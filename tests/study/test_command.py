@@ -7,9 +7,10 @@ import nbformat
 import psutil
 import pytest
 
-from qa_lib.study.command import ORDER, declared, find, main, summarise
+from qa_lib.study.command import ORDER, declared, find, main
 from qa_lib.study.parameters import FIELDS, Parameters
 from qa_lib.study.profiles import PROFILES, row_named, rows_of
+from qa_lib.study.summary import summarise
 
 ROOT = Path(__file__).parents[2]
 
@@ -35,7 +36,8 @@ def notebook(path, code):
         ("aoa -p runs minilm+linear+frozn", "Did you mean 'frozen'"),
         ("aoa -p runs minlm+linear", "Did you mean 'minilm'"),
         ("--publish -p epochs 1", "own settings"),
-        (f"aoa --out {ROOT / 'notebooks'}", "would replace them"),
+        (f"aoa --out {ROOT / 'notebooks'}", "would replace"),
+        (f"aoa --out {ROOT}", "would replace"),
     ],
 )
 def test_a_mistake_is_one_line_before_any_work(arguments, message, tmp_path, monkeypatch, capsys):
@@ -81,16 +83,13 @@ def test_stopping_leaves_no_kernel_behind(tmp_path, stop):
 def test_copying_the_notebooks_never_overwrites(tmp_path):
     assert main(["--copy", str(tmp_path)]) == 0
     (tmp_path / "aoa.ipynb").write_text("edited")
-    assert main(["--copy", str(tmp_path)]) == 2
+    assert main(["--copy", str(tmp_path)]) == main(["--out", str(tmp_path)]) == 2
     assert (len(list(tmp_path.iterdir())), (tmp_path / "aoa.ipynb").read_text()) == (7, "edited")
 
 
 def test_a_name_in_results_csv_is_never_a_formula(tmp_path):
-    summarise(
-        [{"name": "=1+1", "kind": "reference", "select_f1": 1.0, "report_f1": 2.0, "threshold": -1.5}],
-        "demo",
-        tmp_path,
-    )
+    figures = {"select_f1": 1.0, "report_f1": 2.0, "threshold": -1.5}
+    summarise([{"name": "=1+1", "kind": "reference", "study": "demo", **figures}], tmp_path)
     assert (
         (tmp_path / "results.csv")
         .read_text()

@@ -110,6 +110,13 @@ def test_bare_papermill_runs_a_notebook_and_refuses_a_mistyped_name(demo_study, 
     assert os.listdir(tmp_path) == ["done.ipynb"]  # noqa: PTH208
 
 
+def test_a_renamed_copy_gets_its_own_outputs_and_can_run_twice(demo_study, run_all, tmp_path):
+    copy = shutil.copy(ROOT / "notebooks" / "bidaf_variants.ipynb", tmp_path / "mine.ipynb")
+    assert [run_all(copy, "--out", tmp_path / "out").returncode for _ in range(2)] == [0, 0]
+    assert "<iframe" in (tmp_path / "out" / "mine.html").read_text()
+    assert len((tmp_path / "out" / "results.csv").read_text().splitlines()) == 5
+
+
 def test_the_paper_profile_with_sizes_cut_down(run_all, squad_folder, tiny):
     weights = {name: tiny[name] for name in ("bert", "gpt1", "gpt2", "glove", "elmo")} | {
         "word2vec": tiny["glove"]
