@@ -2,7 +2,7 @@ PYTHON ?= python3
 # The folder of the environment's programs. In a conda environment: make test BIN=$CONDA_PREFIX/bin
 BIN ?= .venv/bin
 READY = $(if $(filter .venv/bin,$(BIN)),.venv/ready)
-CONDA ?= $(firstword $(shell for name in micromamba mamba conda; do command -v $$name; done))
+CONDA ?= $(firstword $(shell for name in micromamba mamba conda; do command -v $$name || true; done))
 ALLENNLP = $(CURDIR)/.venv-allennlp
 export QA_CONDA = $(CONDA)
 
