@@ -25,6 +25,8 @@ def overlap_f1(predicted: str, gold: str) -> float:
     if predicted == gold:
         return 1.0
     ours, theirs = predicted.split(), gold.split()
+    if set(theirs).isdisjoint(ours):  # most misses; counting is the slow part
+        return 0.0
     shared = (Counter(ours) & Counter(theirs)).total()
     return 2 * shared / (len(ours) + len(theirs))
 

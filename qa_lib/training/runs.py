@@ -33,6 +33,8 @@ SCHEMA = pa.schema(
         "score": pa.list_(pa.float32()),
     }
 )
+SHARED = ["margin", "start", "end", "score"]  # the dev data has the ids and the text
+COMPACT = {"compression": "zstd", "use_dictionary": False, "use_byte_stream_split": True}
 
 
 class Run:
@@ -60,6 +62,7 @@ class Run:
                     f"{self.folder} holds offsets into {self.provenance['dev']}: it needs that file."
                 )
             places = zip(self._data, table["start"], table["end"], strict=True)
+            table["id"] = self._data.ids
             table["text"] = [[e.context[a:b] for a, b in zip(*ends, strict=True)] for e, *ends in places]
         rows = zip(table["id"], *(table[column] for column in Span._fields), strict=True)
         spans = {key: tuple(map(Span, *columns)) for key, *columns in rows}
@@ -78,8 +81,8 @@ class Run:
         }
         with stored_folder(folder, "run", {"config": config, "provenance": self.provenance}) as draft:
             (draft / "history.json").write_bytes((self.folder / "history.json").read_bytes())
-            table = pq.read_table(self.folder / "predictions.parquet").drop_columns("text")
-            pq.write_table(table, draft / "predictions.parquet", compression="zstd")
+            table = pq.read_table(self.folder / "predictions.parquet", columns=SHARED)
+            pq.write_table(table, draft / "predictions.parquet", **COMPACT)
 
 
 def write_results(folder: Path, predictions: Predictions, history: list[dict]) -> None:
