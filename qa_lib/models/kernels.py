@@ -57,7 +57,7 @@ def tune_for_cpu(model: Any) -> None:
     for module in model.modules():
         if type(getattr(module, "act", None)).__name__ == "NewGELUActivation":  # GPT's, in eight passes
             module.act = nn.GELU("tanh")
-    if model.config.model_type in BERT_LIKE and not model.config.is_decoder:
+    if model.config.model_type in BERT_LIKE and not getattr(model.config, "is_decoder", False):
         model.set_attn_implementation("qa_lib")
         # Autocast alone leaves the residual stream in fp32, and converts it again for every product.
         model.embeddings.register_forward_hook(_to_bf16)

@@ -118,7 +118,8 @@ def _fine_tuned_checkpoint(name: str, settings: dict[str, Any]) -> Model:
     model = None if name.lower() in WORD_LEVEL else Model.create(configure(name, **settings), Dataset([]))
     if model is None or not model.head_is_pretrained:
         raise InputError(
-            f"{name!r} has no trained question-answering head. Fine-tune it first, with qa.train."
+            f"{name!r} has no trained question-answering head of one linear layer. "
+            "Fine-tune it first, with qa.train."
         )
     return model
 

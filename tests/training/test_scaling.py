@@ -62,21 +62,10 @@ def cluster(cache, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_study_and_a_search_survive_the_death_of_a_worker(cluster, cache, tiny, tmp_path):
+def test_a_study_and_a_search_survive_the_death_of_a_worker(cluster, cache, tmp_path):
     address, client, worker = cluster
     command = [sys.executable, "-c", "from qa_lib.study.command import main; raise SystemExit(main())"]
-    options = [
-        "--scheduler",
-        address,
-        "--out",
-        tmp_path / "out",
-        "-p",
-        "minilm",
-        tiny["bert"],
-        "-p",
-        "trials",
-        "4",
-    ]
+    options = ["--scheduler", address, "--out", tmp_path / "out", "-p", "trials", "4"]
     with subprocess.Popen([*command, "bidaf_variants", "search", *options]) as study:
         while sum(map(bool, client.processing().values())) < 2 or len(list(cache.glob("runs/.*.lock"))) < 2:
             assert study.poll() is None

@@ -196,8 +196,10 @@ class Transformer(Embedder):
         with quietly():
             if plain and type(head) is LinearHead and self.mix is None:
                 with torch.device("meta"):
-                    model = transformers.AutoModelForQuestionAnswering.from_config(config)
-                setattr(model, model.base_model_prefix, self.model)
-                model.qa_outputs = head.output
+                    reader = transformers.AutoModelForQuestionAnswering.from_config(config)
+                setattr(reader, reader.base_model_prefix, self.model)
+                reader.qa_outputs = head.output
+                if not any(weight.is_meta for weight in reader.parameters()):  # some have a deeper head
+                    model = reader
             model.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
