@@ -1,5 +1,7 @@
 """Scores with intervals, and whether one system is really better than another."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
@@ -12,6 +14,12 @@ from qa_lib.data.dataset import Dataset
 from qa_lib.errors import unknown
 
 RESAMPLES = 2000
+
+
+class Interval(NamedTuple):
+    mean: float
+    low: float
+    high: float
 
 
 def compare(data: Dataset, systems: Systems, baseline: str | None = None) -> pd.DataFrame:
@@ -39,6 +47,11 @@ def compare(data: Dataset, systems: Systems, baseline: str | None = None) -> pd.
     )
     cases = [table.index == baseline, table.difference_low > 0, table.difference_high < 0]
     return table.assign(verdict=np.select(cases, ["baseline", "better", "worse"], "tie"))
+
+
+def interval(gains: np.ndarray, data: Dataset) -> Interval:
+    """The mean of one figure for each question, with its 95% interval."""
+    return Interval(*(each.item() for each in _interval("", pd.DataFrame(gains), data, lowest=-100).values()))
 
 
 def _interval(name: str, values: pd.DataFrame, data: Dataset, lowest: float) -> dict[str, pd.Series]:

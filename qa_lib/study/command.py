@@ -6,17 +6,20 @@ import shutil
 import signal
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from qa_lib.data.downloads import squad_file
 from qa_lib.errors import InputError, unknown
+from qa_lib.storage import atomic
 from qa_lib.study.parameters import Parameters, assigned
-from qa_lib.study.places import FIGURES, INSTALLED, NOTEBOOKS
+from qa_lib.study.places import FIGURES, INSTALLED, NOTEBOOKS, RESULTS_PAGE
 from qa_lib.study.profiles import rows_of
 from qa_lib.study.summary import summarise
 
 ORDER = ("embeddings", "bidaf_variants", "bert_thresholds", "aoa", "ensembles", "search", "your_data")
+ONLY_IF_NAMED = {"cpu": ["your_data"], "paper": ["your_data"], "published": ["search", "your_data"]}
 
 
 def parser() -> argparse.ArgumentParser:
@@ -102,7 +105,7 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
         name: value for name in ("profile", "data", "out", "scheduler") if (value := getattr(arguments, name))
     }
     values = options | given
-    names = arguments.notebooks or [n for n in ORDER if n != "your_data" or values["profile"] == "demo"]
+    names = arguments.notebooks or [n for n in ORDER if n not in ONLY_IF_NAMED.get(values["profile"], ())]
     known = {path: declared(path) for path in map(find, names)}
     for name in given.keys() - (offered := {name for names in known.values() for name in names}):
         raise unknown("parameter", name, sorted(offered))
@@ -118,7 +121,7 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
             raise InputError(
                 "The demo has its own corpus. Add --profile cpu, or name the your_data notebook."
             )
-        if parameters.data:
+        if parameters.data or parameters.profile == "published":
             squad_file("dev", parameters.data)
         for path in studies:
             rows_of(path.stem, parameters)
@@ -127,7 +130,7 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
             "--publish works in a checkout, on the demo, cpu or published profile's own settings."
         )
     jobs = {path: {name: values[name] for name in names if name in values} for path, names in known.items()}
-    return jobs, Parameters.of({"profile": parameters.profile, "out": values["out"]})
+    return jobs, replace(parameters, data=values.get("data"), out=values["out"])
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -152,6 +155,14 @@ def run(arguments: argparse.Namespace) -> int:
     summarise(records, out)
     for name, cause in failures.items():
         print(f"{name} failed: {cause}", file=sys.stderr)
+    if parameters.profile == "published" and not (arguments.notebooks or failures):
+        from qa_lib.study.findings import findings_page
+
+        page = findings_page(parameters.data)
+        for target in [out / RESULTS_PAGE.name, *[RESULTS_PAGE] * arguments.publish]:
+            with atomic(target) as draft:
+                draft.write_text(page, "utf-8")
+        print(f"The claims' verdicts are in {out / RESULTS_PAGE.name}")
     if arguments.publish and not failures:
         from qa_lib.study.publishing import publish_notebook, publish_runs
 

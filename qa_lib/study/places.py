@@ -7,6 +7,7 @@ PACKAGE = Path(__file__).parents[1]
 INSTALLED = (PACKAGE / "notebooks").is_dir()
 NOTEBOOKS = (PACKAGE if INSTALLED else PACKAGE.parent) / "notebooks"
 FIGURES = NOTEBOOKS.parent / "figures"
+RESULTS_PAGE = NOTEBOOKS.parent / "docs" / "results.md"
 
 
 def slug(name: str) -> str:

@@ -40,10 +40,7 @@ class Study:
         self.parameters = Parameters.of_notebook(namespace)
         self.rows = rows_of(notebook, self.parameters)
         profile = profile_of(self.parameters)
-        self.static, self.transformer = (
-            profile["static"],
-            profile["transformer"],
-        )  # the embedders most rows use
+        self.static, self.transformer = profile["static"], profile["transformer"]  # what most rows use
         self.trials: int = self.parameters.trials or profile["trials"]
         self.runs: dict[str, Run] = {}
         self.systems: dict[str, Predictions] = {}  # each at the threshold that the select half chose
@@ -84,7 +81,8 @@ class Study:
         with workers_at(self.parameters.scheduler) as workers:
             jobs = [partial(_published, row, self.dev) if stored else self._job(row) for row in self.rows]
             for number, (row, result) in enumerate(zip(self.rows, workers.start(jobs), strict=True), 1):
-                print(f"[{number}/{len(self.rows)}] {row.name}", file=sys.stderr, flush=True)
+                if not stored:
+                    print(f"[{number}/{len(self.rows)}] {row.name}", file=sys.stderr, flush=True)
                 try:
                     self.add_run(row.name, result(), row.threshold)
                 except UnavailableError as error:

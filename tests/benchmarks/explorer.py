@@ -1,4 +1,4 @@
-"""The explorer's size and speed: python tests/benchmarks/explorer.py [SHARED_FOLDER]
+"""The explorer's size and speed: python -m tests.benchmarks.explorer [SHARED_FOLDER]
 
 Five systems on SQuAD's dev set, and on ten copies of it. Opening lasts until the first questions are painted.
 A step lasts from the slider's input to the end of the next frame, with two systems side by side.

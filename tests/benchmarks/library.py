@@ -16,6 +16,7 @@ import qa_lib as qa
 from qa_lib.analysis.metrics import score
 from qa_lib.data.downloads import squad_file
 from qa_lib.models.decoding import Candidates, decode
+from qa_lib.study.places import published_run
 
 
 def seconds(function, repeats=5):
@@ -85,7 +86,7 @@ def features(copies):
 path = squad_file("dev", sys.argv[1])
 dev, reader = qa.load_squad(path), qa.Reader.load("deepset/roberta-base-squad2")
 model, noise = reader.model, torch.randn(1000, 400, 2)
-predictions = around_the_model()
+predictions = qa.Run(published_run("minilm + linear + all questions"), dev).predictions
 answers, scored = predictions.answers(), score(dev, predictions)
 one = dev.sample(1)[0]
 batch = model.pack(model.cut(qa.Dataset([one])), np.arange(1))

@@ -1,4 +1,4 @@
-"""The README's picture: python tests/explorer/screenshot.py EXPLORER.html
+"""The README's picture: python -m tests.explorer.screenshot EXPLORER.html
 
 Give it an explorer of the demo corpus, as the picture shows its text.
 """

@@ -102,6 +102,7 @@ def test_the_slider_works_in_the_exported_page_without_a_network(demo_study):
 
 def test_bare_papermill_runs_a_notebook_and_refuses_a_mistyped_name(demo_study, tmp_path):
     command = [sys.executable, "-m", "papermill", ROOT / "notebooks" / "bidaf_variants.ipynb", "done.ipynb"]
+    command += ["-p", "profile", "demo"]
     options = {"cwd": tmp_path, "capture_output": True, "text": True}
     mistyped = subprocess.run([*command, "-p", "epoks", "1"], **options)
     assert (mistyped.returncode, "Did you mean 'epochs'" in mistyped.stderr) == (1, True)

@@ -1,11 +1,48 @@
 """The committed runs, and the published figure of a fine-tuned checkpoint."""
 
+import re
+
 import pytest
 
 import qa_lib as qa
+from qa_lib.study.findings import findings_page
 from qa_lib.study.parameters import Parameters
-from qa_lib.study.places import published_run
+from qa_lib.study.places import NOTEBOOKS, RESULTS_PAGE, published_run
 from qa_lib.study.profiles import row_named
+
+PAGE = RESULTS_PAGE.read_text("utf-8")
+ROWS = re.findall(r"(?m)^\| `([^`]+)` \|.* \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \| [\d.]+ \| [\d.]+ \|$", PAGE)
+
+
+def test_the_results_page_lists_every_stored_run_and_they_stay_small():
+    results = NOTEBOOKS / "results"
+    assert {published_run(name) for name, *_ in ROWS} == set(results.iterdir())
+    assert sum(path.stat().st_size for path in results.rglob("*")) < 20e6
+
+
+@pytest.mark.parametrize(("name", "select_f1", "report_f1", "report_exact"), ROWS)
+def test_each_published_score_follows_from_its_predictions(
+    squad_dev, name, select_f1, report_f1, report_exact
+):
+    run, halves = qa.Run(published_run(name), squad_dev), squad_dev.split()
+    assert run.config == row_named(name, Parameters("cpu", glove=run.config.embedder.vectors)).config
+    tuned = run.predictions.at(qa.tune_threshold(halves[0], run.predictions))
+    select, report = (qa.evaluate(half, tuned) for half in halves)
+    assert [f"{x:.2f}" for x in (select["f1"], report["f1"], report["exact"])] == [
+        select_f1,
+        report_f1,
+        report_exact,
+    ]
+
+
+def test_the_results_page_is_what_the_runs_give(shared):
+    found, stored = (
+        [
+            line for line in page.splitlines() if "`stack`" not in line
+        ]  # its fit varies with scikit-learn's version
+        for page in (findings_page(str(shared / "squad")), PAGE)
+    )
+    assert found == stored
 
 
 def test_minilm_on_all_questions_reaches_69_f1(squad_dev):

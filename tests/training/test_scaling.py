@@ -75,7 +75,7 @@ def test_a_study_and_a_search_survive_the_death_of_a_worker(cluster, cache, tmp_
     assert len(client.nthreads()) == 1
     records = json.loads((tmp_path / "out" / "records" / "bidaf_variants.json").read_text())
     assert [record["device"] for record in records] == [
-        "cpu (1 threads)"
+        "cpu (1 thread)"
     ] * 4  # the workers', not the kernel's
     assert len(json.loads(next(cache.glob("searches/*.json")).read_text())) == 4
 

@@ -1,0 +1,59 @@
+import pytest
+
+import qa_lib as qa
+from qa_lib.analysis.predictions import Span
+from qa_lib.data.dataset import Example, Gold
+from qa_lib.study.claims import Claim
+
+DATA = qa.Dataset(Example(str(n), f"t{n // 10}", "Which?", "oak elm", (Gold("oak", 0),)) for n in range(100))
+
+
+def right_when(condition):
+    spans = {str(n): (Span("oak", 0, 3, 1) if condition(n) else Span("elm", 4, 7, 1),) for n in range(100)}
+    return qa.Predictions(spans, dict.fromkeys(spans, -1.0))
+
+
+SYSTEMS = {
+    "good": right_when(lambda n: n % 10 < 8),
+    "fair": right_when(lambda n: n % 10 < 5),
+    "poor": right_when(lambda n: n % 10 < 4),
+    "patchy": right_when(lambda n: n < 60),
+}
+
+
+@pytest.mark.parametrize(
+    ("claim", "gain", "verdict"),
+    [
+        (Claim("", ["good", "fair"]), 30, "holds"),
+        (Claim("", ["fair", "good"]), -30, "doesn't hold"),
+        (Claim("", ["patchy", "fair"]), 10, "can't be told at this budget"),
+        (Claim("", ["fair", "poor"], beyond=["good", "fair"]), -20, "doesn't hold"),
+        (Claim("", ["good @ -2", "good @ 0"]), -80, "doesn't hold"),
+        (Claim("", ["good", "fair"], stand_in="ELMo"), 30, "can't be told without the published ELMo"),
+    ],
+)
+def test_the_verdict_follows_the_interval(claim, gain, verdict):
+    found = claim.judge(DATA, SYSTEMS)
+    assert (found.gain.mean, found.verdict) == (pytest.approx(gain), verdict)
+
+
+def test_readers_at_the_abstaining_line_decide_nothing():
+    data = qa.Dataset(each._replace(answers=()) if int(each.id) % 2 else each for each in DATA)
+    systems = {"silent": SYSTEMS["good"].at(-2), "wrong": right_when(lambda n: False)}
+    found = Claim("", ["silent", "wrong"]).judge(data, systems)
+    assert (found.gain.low, found.span_gain.mean, found.verdict) == (50, 80, "can't be told at this budget")
+
+
+def test_a_claim_without_its_runs_has_no_figure():
+    found = Claim("", ["good", "absent"]).judge(DATA, SYSTEMS)
+    assert (found.verdict, found.gain) == ("not run", None)
+
+
+def test_only_seeds_that_both_sides_have_are_averaged():
+    seeds = {
+        "good + seed=1": SYSTEMS["fair"],
+        "fair + seed=1": SYSTEMS["poor"],
+        "good + seed=2": SYSTEMS["poor"],
+    }
+    found = Claim("", ["good", "fair"]).judge(DATA, SYSTEMS | seeds)
+    assert (found.gain.mean, found.span_gain.mean, found.seeds) == pytest.approx((20, 20, 2))
