@@ -34,11 +34,11 @@ dependencies:
   # For the tests
   - python-build
   - hypothesis
-  - import-linter
   - mypy
   - pytest
   - ruff
   - pip
   - pip:
+      - import-linter
       - playwright  # conda-forge's package of that name lacks the Python library
       - --editable .
