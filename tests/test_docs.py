@@ -16,7 +16,7 @@ def examples(page):
 
 
 @pytest.mark.filterwarnings("ignore:These .* questions can't support")
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, demo, tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = demo[1]

@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import nbformat
@@ -71,7 +72,10 @@ def test_failures_are_named_and_the_others_still_run(run_all, tmp_path):
 def test_stopping_leaves_no_kernel_behind(tmp_path, stop):
     code = "import os, sys, time; print(os.getpid(), file=sys.stderr, flush=True); time.sleep(300)"
     command = [sys.executable, ROOT / "run_all.py", notebook(tmp_path / "slow.ipynb", code), "aoa"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    with subprocess.Popen(
+        command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=listen
+    ) as process:
         kernel = psutil.Process(int(next(line for line in process.stderr if line.strip().isdigit())))
         process.send_signal(stop)
         assert "Traceback" not in process.communicate(timeout=60)[1]
@@ -84,7 +88,7 @@ def test_copying_the_notebooks_never_overwrites(tmp_path):
     assert main(["--copy", str(tmp_path)]) == 0
     (tmp_path / "aoa.ipynb").write_text("edited")
     assert main(["--copy", str(tmp_path)]) == main(["--out", str(tmp_path)]) == 2
-    assert (len(list(tmp_path.iterdir())), (tmp_path / "aoa.ipynb").read_text()) == (7, "edited")
+    assert (len(list(tmp_path.iterdir())), (tmp_path / "aoa.ipynb").read_text()) == (8, "edited")
 
 
 def test_a_name_in_results_csv_is_never_a_formula(tmp_path):
