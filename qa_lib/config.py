@@ -60,7 +60,7 @@ class WindowConfig:
 
 @dataclass(frozen=True)
 class TrainingConfig:
-    epochs: int = bounded(2, 1)
+    epochs: int = bounded(2, 0)  # 0 scores a fine-tuned checkpoint as it is
     batch_size: int = bounded(12, 1)  # windows, over all processes
     accumulation: int = bounded(1, 1)  # batches in one update
     optimizer: Literal["adamw", "adadelta"] = "adamw"

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from qa_lib.study.command import ORDER
+
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 REQUIREMENTS = {
@@ -54,7 +56,7 @@ def test_a_wheel_and_a_git_address_run_the_demo_outside_the_checkout(tmp_path):
         run(programs / "qa-study", "--copy", "mine", cwd=folder)
         with (folder / "out" / "results.csv").open() as file:
             assert sum(row["kind"] == "trained" for row in csv.DictReader(file)) >= 15
-        assert len(list(folder.glob("out/*.html"))) == len(list(folder.glob("mine/*.ipynb"))) == 7
+        assert len(list(folder.glob("out/*.html"))) == len(list(folder.glob("mine/*.ipynb"))) == len(ORDER)
         run(programs / "pip", "uninstall", "--quiet", "--yes", "qa-study")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import cycle
 from textwrap import fill
 from typing import Any
 
@@ -200,6 +201,27 @@ def history(frame: pd.DataFrame, abstain_f1: float, title: str) -> Figure:
         _guide(key.axhline, abstain_f1, f"always abstain ({abstain_f1:.1f})")
         _guide(axes[1, 0].axhline, abstain_f1)
         _legend(figure, key)
+    return figure
+
+
+def learning_time(
+    history: pd.DataFrame, finals: pd.DataFrame, marks: Mapping[str, float], title: str
+) -> Figure:
+    """F1 against training time: each run's history, its final score, and the scores to beat."""
+    with _panels(title, (10, 5)) as (figure, ax):
+        for (name, run), colour in zip(finals.iterrows(), cycle(COLOURS)):
+            points = history[(history["name"] == name) & (history.split == "dev")]
+            ax.plot(points.seconds / 60, points.f1, color=colour, marker=".", linewidth=1.2)
+            label = f" {name}, on {run.device}"  # the blank keeps a name that starts with "_"
+            ax.scatter(run.train_seconds / 60, run.select_f1, 60, colour, marker="D", label=label, zorder=3)
+        for label, f1 in marks.items():
+            _guide(ax.axhline, f1)
+            ax.text(
+                0.005, f1, f"{label} ({f1:.1f})", transform=ax.get_yaxis_transform(), va="bottom", color=GREY
+            )
+        ax.set(xlabel="Minutes of training", ylabel="F1 on the select half", xlim=(0, None))
+        ax.set_title("Lines: a sample, at threshold 0. Diamonds: the whole half, at the tuned threshold")
+        _legend(figure, ax)
     return figure
 
 

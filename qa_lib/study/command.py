@@ -18,7 +18,10 @@ from qa_lib.study.places import FIGURES, INSTALLED, NOTEBOOKS, RESULTS_PAGE
 from qa_lib.study.profiles import rows_of
 from qa_lib.study.summary import summarise
 
-ORDER = ("embeddings", "bidaf_variants", "bert_thresholds", "aoa", "ensembles", "search", "your_data")
+ORDER = (
+    *("embeddings", "bidaf_variants", "bert_thresholds", "aoa", "ensembles"),
+    *("one_hour", "search", "your_data"),
+)
 ONLY_IF_NAMED = {"cpu": ["your_data"], "paper": ["your_data"], "published": ["search", "your_data"]}
 
 

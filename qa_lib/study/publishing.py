@@ -15,7 +15,7 @@ from qa_lib.training.runs import Run
 def publish_runs(records: list[dict[str, Any]]) -> None:
     """Store the runs that the published profile reads."""
     for record in records:
-        if record["kind"] == "trained":
+        if "run" in record:
             Run(record["run"]).export(published_run(record["name"]))
 
 

@@ -131,7 +131,8 @@ class Study:
             key: run.provenance.get(key) for key in ("device", "train_questions", "train_seconds", "coverage")
         }
         pair = {"embedder": run.config.embedder.name, "head": run.config.head.name}
-        self.add(name, run.predictions.at(threshold), "trained", **pair, **facts, run=str(run.folder))
+        kind = "trained" if run.config.training.epochs else "reference"
+        self.add(name, run.predictions.at(threshold), kind, **pair, **facts, run=str(run.folder))
 
     def add(self, name: str, predictions: Predictions, kind: str, /, **facts: Any) -> None:
         """Score a system: choose its threshold on the select half, then read off both halves."""

@@ -47,7 +47,7 @@ def summarise(records: list[dict[str, Any]], out: Path) -> None:
         if row["kind"] == "not run":
             print(f"{row['name']:<{width}}  not run. {row['note']}")
         else:
-            cost = row["kind"] if row.get("train_seconds") is None else f"{row['train_seconds']:,.0f} s"
+            cost = f"{row['train_seconds']:,.0f} s" if row.get("train_seconds") else row["kind"]
             print(f"{row['name']:<{width}}  {row['select_f1']:9.1f}  {row['report_f1']:9.1f}  {cost:>8}")
     print(f"\nIn {out}: results.csv, each notebook as .ipynb and .html, figures/ and explorers/")
     for row in rows.values():

@@ -42,7 +42,7 @@ def fit(
     if not len(rows):
         raise InputError(f"{train.name} can't be trained on: none of its answers occurs in its context.")
     samples = monitored(train, dev, config.monitor_questions)
-    if not any(parameter.requires_grad for parameter in model.parameters()):
+    if not config.epochs or not any(parameter.requires_grad for parameter in model.parameters()):
         return Progress(history=measure(model, samples, step=0, epoch=0.0, seconds=0.0))
 
     per_epoch = math.ceil(len(rows) / (config.batch_size * config.accumulation))

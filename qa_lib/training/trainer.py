@@ -62,7 +62,10 @@ def make_run(folder: Path, config: Config, train: Dataset, dev: Dataset, watcher
 
 def first_model(config: Config, train: Dataset) -> Model:
     if config.training.start_from is None:
-        return Model.create(config, train)
+        model = Model.create(config, train)
+        if not (config.training.epochs or model.head_is_pretrained):
+            raise InputError(f"epochs must be at least 1: {config.embedder.name} has no such trained head.")
+        return model
     parent = configure(**stored_settings(config.training.start_from))
     if (parent.embedder.family, parent.head.name) != (config.embedder.family, config.head.name) or (
         parent.embedder.name != config.embedder.name and not Path(config.embedder.name).is_dir()
@@ -79,7 +82,7 @@ def provenance(model: Model, train: Dataset, dev: Dataset, seconds: float) -> di
         seconds += Run(parent).provenance["train_seconds"]
     return {
         "train": Path(train.name).name,
-        "train_questions": len(train),
+        "train_questions": len(train) if model.config.training.epochs else 0,
         "train_digest": train.digest,
         "train_seconds": round(seconds, 1),
         "dev": Path(dev.name).name,

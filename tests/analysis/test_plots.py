@@ -23,6 +23,11 @@ ARGUMENTS = {
     "guarantee": lambda data, preds: (guarantee_trials(data, preds, trials=5), 0.2),
     "shared_errors": lambda data, preds: (shared_errors(data, {NAME: preds}),),
     "history": lambda *_: (pd.DataFrame(CURVE), 33.3),
+    "learning_time": lambda *_: (
+        pd.DataFrame(CURVE | {"seconds": 3}),
+        pd.DataFrame({"train_seconds": 3, "select_f1": 7, "device": "cpu"}, [NAME]),
+        {"always abstain": 33.3},
+    ),
     "search": lambda *_: (pd.DataFrame(TRIALS), {NAME: 1.0}, 33.3),
 }
 
@@ -38,7 +43,9 @@ def test_figures_show_names_literally_and_leave_matplotlib_alone(trees, system, 
     assert (dict(plt.rcParams.copy()), plt.get_fignums()) == (settings, open_figures)
     texts = [text.get_text() for text in figure.findobj(Text)]
     assert sum(NAME in text for text in texts) > (plot not in ("tradeoff", "reliability", "guarantee"))
-    assert ("always abstain (33.3)" in texts) == (plot in ("scores", "tradeoff", "history", "search"))
+    assert ("always abstain (33.3)" in texts) == (
+        plot in ("scores", "tradeoff", "history", "learning_time", "search")
+    )
 
 
 def test_the_tradeoff_of_a_system_without_spans_is_flat(build):

@@ -40,6 +40,14 @@ def test_a_finished_run_is_reused(bidaf, data, monkeypatch):
     assert first.reader.predict(data[1]) == first.predictions
 
 
+def test_no_epochs_scores_a_fine_tuned_checkpoint_and_refuses_any_other(tiny, data):
+    run = qa.train(qa.configure(tiny["roberta"], epochs=0), *data)
+    assert run.predictions == qa.Reader.load(tiny["roberta"]).predict(data[1])
+    assert (run.provenance["train_questions"], run.provenance["train_seconds"]) == (0, 0)
+    with pytest.raises(qa.InputError, match="epochs must be at least 1"):
+        qa.train(qa.configure(tiny["bert"], epochs=0), *data)
+
+
 def test_the_key_follows_content_and_not_names(bidaf, data, tmp_path):
     train, dev = data
     copy = Path(shutil.copy(bidaf["vectors"], tmp_path))
