@@ -220,6 +220,7 @@ def learning_time(
                 0.005, f1, f"{label} ({f1:.1f})", transform=ax.get_yaxis_transform(), va="bottom", color=GREY
             )
         ax.set(xlabel="Minutes of training", ylabel="F1 on the select half", xlim=(0, None))
+        ax.margins(y=0.08)  # room for the highest line's label
         ax.set_title("Lines: a sample, at threshold 0. Diamonds: the whole half, at the tuned threshold")
         _legend(figure, ax)
     return figure

@@ -14,6 +14,8 @@ from qa_lib.study.study import Study
 
 ROWS = PROFILES["cpu"]["notebooks"]
 THRESHOLDS_ROW = "minilm + linear + all questions"
+HOUR_ROW = "roberta + linear + one hour"
+REPORTED_BEST = 77.07  # report 1's best ensemble, on the select half
 
 
 def findings_page(data: str | None) -> str:
@@ -35,6 +37,7 @@ def findings_page(data: str | None) -> str:
             members=", ".join(f"`{name}`" for name in members),
             thresholds=_thresholds(study),
             frozen=_frozen(study),
+            hour=_hour(study),
             runs=_runs(study),
             absent=", ".join(f"`{name}`" for name in names if name not in study.runs) or "none",
         )
@@ -94,6 +97,22 @@ def _frozen(study: Study) -> str:
             answered = sum(map(bool, run.predictions.answers().values())) / len(study.dev)
             rows.append((f"`{name}`", f"{answered:.1%}", f"**{_holds(answered < 0.01)}**"))
     return _table("Row | Answers at threshold 0 | Verdict", rows)
+
+
+def _hour(study: Study) -> str:
+    if HOUR_ROW not in study.systems:
+        return "Not run."
+    record = study.records[HOUR_ROW]
+    columns = ("untuned_select_f1", "select_f1", "report_f1")
+    rows = [
+        ("Report 1's best ensemble", "5 GPU-hours an epoch, for each of six BERTs", "", REPORTED_BEST, ""),
+        (
+            f"`{HOUR_ROW}`",
+            f"{record['train_seconds'] / 60:.1f} minutes on {record['device']}",
+            *(f"{record[column]:.2f}" for column in columns),
+        ),
+    ]
+    return _table("System | Training | Select F1, at threshold 0 | Select F1 | Report F1", rows)
 
 
 def _holds(true: bool) -> str:
