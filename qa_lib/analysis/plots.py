@@ -217,7 +217,7 @@ def learning_time(
         for label, f1 in marks.items():
             _guide(ax.axhline, f1)
             ax.text(
-                0.005, f1, f"{label} ({f1:.1f})", transform=ax.get_yaxis_transform(), va="bottom", color=GREY
+                0.3, f1, f"{label} ({f1:.1f})", transform=ax.get_yaxis_transform(), va="bottom", color=GREY
             )
         ax.set(xlabel="Minutes of training", ylabel="F1 on the select half", xlim=(0, None))
         ax.margins(y=0.08)  # room for the highest line's label
