@@ -71,6 +71,11 @@ class Study:
         )
 
     @property
+    def select_abstain_f1(self) -> float:
+        """What never answering scores on the select half, where histories and trials are measured."""
+        return 100 * sum(not example.answers for example in self.select) / len(self.select)
+
+    @property
     def best(self) -> str:
         """The system that the select half prefers."""
         return max(self.systems, key=lambda name: self.records[name]["select_f1"])
