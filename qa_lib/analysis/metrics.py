@@ -128,3 +128,8 @@ def evaluate(data: Dataset, predictions: Predictions) -> dict[str, float]:
             result[f"best_{name}"] = float(curve[name][row])
             result[f"best_{name}_thresh"] = float(curve["threshold"][row])
     return result
+
+
+def abstaining_f1(data: Dataset) -> float:
+    """The score of a system that never answers."""
+    return evaluate(data, Predictions(dict.fromkeys(data.ids, ())))["f1"]

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from qa_lib.analysis import plots
 from qa_lib.analysis.comparisons import compare
-from qa_lib.analysis.metrics import evaluate, score
+from qa_lib.analysis.metrics import abstaining_f1, evaluate, score
 from qa_lib.analysis.predictions import Predictions
 from qa_lib.data.dataset import Dataset
 from qa_lib.explorer.pages import literal
@@ -49,8 +49,7 @@ class Report:
 
     @cached_property
     def abstain_f1(self) -> float:
-        """The score of a system that never answers."""
-        return evaluate(self.data, Predictions(dict.fromkeys(self.data.ids, ())))["f1"]
+        return abstaining_f1(self.data)
 
     def save_records(self) -> None:
         records = [each | {"notebook": self.notebook, "study": self.label} for each in self.records.values()]

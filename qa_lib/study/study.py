@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from qa_lib.analysis.metrics import evaluate
+from qa_lib.analysis.metrics import abstaining_f1, evaluate
 from qa_lib.analysis.predictions import Predictions
 from qa_lib.analysis.thresholds import tune_threshold
 from qa_lib.data.dataset import Dataset
@@ -73,7 +73,7 @@ class Study:
     @property
     def select_abstain_f1(self) -> float:
         """What never answering scores on the select half, where histories and trials are measured."""
-        return 100 * sum(not example.answers for example in self.select) / len(self.select)
+        return abstaining_f1(self.select)
 
     @property
     def best(self) -> str:
