@@ -38,6 +38,8 @@ def fetch(url: str, sha256: str | None = None) -> Path:
     try:
         pooch.retrieve(url, sha256, path.name, folder, progressbar=True)
     except (OSError, ValueError) as error:
+        if (response := getattr(error, "response", None)) is not None:
+            response.close()  # pooch leaves a refused request's connection open
         cause = "its checksum is wrong" if "does not match" in str(error) else " ".join(str(error).split())
         raise UnavailableError(f"Could not download {url} ({cause}). Put a copy at {path}.") from error
     return path

@@ -56,6 +56,12 @@ def test_a_failed_download_leaves_nothing_and_takes_a_copy_instead(server, tmp_p
     assert downloads.fetch(f"{server.url}/{name}").read_text() == "a copy"
 
 
+def test_a_refused_download_closes_its_connection(server):
+    with pytest.raises(UnavailableError) as failure:
+        downloads.fetch(f"{server.url}/lost.hdf5")
+    assert failure.value.__cause__.response.raw.closed
+
+
 def test_one_name_at_two_addresses_is_two_files(server):
     assert downloads.fetch(f"{server.url}/a/weights") != downloads.fetch(f"{server.url}/b/weights")
 
