@@ -35,10 +35,14 @@ def attention(
     batch, heads, length, width = query.shape
     spare = -length % 16  # softmax is up to twice as fast on whole vectors of 16
     key, value = (F.pad(x, (0, 0, 0, spare)).flatten(0, 1) for x in (key, value))
-    real = query.new_ones(1, 1, 1, length, dtype=torch.bool) if mask is None else mask[:, :, :1]
-    bias = torch.where(F.pad(real, (0, spare)), 0, MASKED).to(query.dtype).expand(batch, heads, 1, -1)
+    seen = query.new_ones(length, length, dtype=torch.bool)
+    if getattr(module, "is_causal", False):
+        seen = seen.tril()  # this hides the padding too, which comes last
+    else:
+        seen = seen[:1] if mask is None else mask[:, :, :1].expand(batch, heads, 1, -1).flatten(0, 1)
+    bias = torch.where(F.pad(seen, (0, spare)), 0, MASKED).to(query.dtype)
     scale = options.get("scaling") or width**-0.5
-    scores = torch.baddbmm(bias.flatten(0, 1), query.flatten(0, 1), key.mT, alpha=scale)
+    scores = torch.baddbmm(bias, query.flatten(0, 1), key.mT, alpha=scale)
     weights = scores.softmax(-1)
     if options.get("dropout"):
         weights = Dropout(options["dropout"])(weights)
@@ -57,7 +61,9 @@ def tune_for_cpu(model: Any) -> None:
     for module in model.modules():
         if type(getattr(module, "act", None)).__name__ == "NewGELUActivation":  # GPT's, in eight passes
             module.act = nn.GELU("tanh")
-    if model.config.model_type in BERT_LIKE and not getattr(model.config, "is_decoder", False):
+    if model.config.model_type == "gpt2":
+        model.set_attn_implementation("qa_lib")
+    elif model.config.model_type in BERT_LIKE and not getattr(model.config, "is_decoder", False):
         model.set_attn_implementation("qa_lib")
         # Autocast alone leaves the residual stream in fp32, and converts it again for every product.
         model.embeddings.register_forward_hook(_to_bf16)
