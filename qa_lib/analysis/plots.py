@@ -23,6 +23,7 @@ ERRORS = {
     "type3": "type 3: wrong span",
 }
 RATES = {"risk": "Risk: answers that are wrong", "coverage": "Coverage: questions answered"}
+TRAIN: Any = {"ls": ":", "lw": 1.2, "ms": 2}
 STYLE: Any = {
     **sns.axes_style("whitegrid", {"grid.color": "#ebebeb"}),
     **sns.plotting_context("paper", font_scale=1.1),
@@ -183,21 +184,19 @@ def history(frame: pd.DataFrame, abstain_f1: float, title: str) -> Figure:
     """NLL, EM, F1 and AvNA over the epochs: dev solid, train dotted."""
     panels = {"nll": "NLL", "f1": "F1", "exact": "EM", "avna": "AvNA"}
     names = frame["name"].unique()
-    palette = COLOURS if len(names) <= len(COLOURS) else sns.color_palette("tab20", len(names))
-    colours = dict(zip(names, palette, strict=False))
+    # Colour-blind readers can tell about eight colours apart, so further rows change their marker.
+    looks = cycle({"color": colour, "marker": mark, "ms": 4} for mark in "os^D" for colour in COLOURS)
+    styles = dict(zip(names, looks, strict=False))
     with _panels(title, (10, 6.2 + 0.1 * len(names)), 2, 2, sharex=True) as (figure, axes):
         for ax, (column, label) in zip(axes.flat, panels.items(), strict=True):
             for (name, split), part in frame.dropna(subset=column).groupby(["name", "split"], sort=False):
-                style = (
-                    {"ls": ":", "lw": 1.2, "marker": "."} if split == "train" else {"marker": "o", "ms": 4}
-                )
-                ax.plot(part.epoch, part[column], color=colours[name], **style)
+                ax.plot(part.epoch, part[column], **styles[name] | (TRAIN if split == "train" else {}))
             ax.set(title=label, xlabel="Epoch" if ax in axes[1] else "")
         key = axes[0, 1]
-        for name, colour in colours.items():
-            key.plot([], color=colour, label=f" {name}")  # the blank keeps a name that starts with "_"
+        for name, style in styles.items():
+            key.plot([], **style, label=f" {name}")  # the blank keeps a name that starts with "_"
         key.plot([], color=GREY, marker="o", ms=4, label="dev")
-        key.plot([], color=GREY, ls=":", lw=1.2, marker=".", label="train")
+        key.plot([], color=GREY, marker="o", **TRAIN, label="train")
         _guide(key.axhline, abstain_f1, f"always abstain ({abstain_f1:.1f})")
         _guide(axes[1, 0].axhline, abstain_f1)
         _legend(figure, key)
