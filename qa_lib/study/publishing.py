@@ -16,7 +16,7 @@ def publish_runs(records: list[dict[str, Any]]) -> None:
     """Store the runs that the published profile reads."""
     for record in records:
         if "run" in record:
-            Run(record["run"]).export(published_run(record["name"]))
+            Run(record["run"]).export(published_run(record["name"]), **record.get("provenance", {}))
 
 
 def publish_notebook(executed: Path, profile: str) -> None:

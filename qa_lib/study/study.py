@@ -84,7 +84,9 @@ class Study:
         """Train each row, or reuse its finished run. A row whose weights can't be had is marked "not run"."""
         stored = self.parameters.profile == "published"
         with workers_at(self.parameters.scheduler) as workers:
-            jobs = [partial(_published, row, self.dev) if stored else self._job(row) for row in self.rows]
+            jobs = [
+                partial(_published, row.name, self.dev) if stored else self._job(row) for row in self.rows
+            ]
             for number, (row, result) in enumerate(zip(self.rows, workers.start(jobs), strict=True), 1):
                 if not stored:
                     print(f"[{number}/{len(self.rows)}] {row.name}", file=sys.stderr, flush=True)
@@ -94,21 +96,20 @@ class Study:
                     self.skip(row, str(error))
         self.require_results()
 
-    def search(self) -> "Search":
-        """Search around the notebook's one row, and add the best trial as a system."""
-        from qa_lib.training.search import search  # Optuna is slow to import
+    def search(self, row: Row | None = None) -> "Search":
+        """Search around `row`, or the notebook's first, and add the best trial as a system."""
+        from qa_lib.training.search import Search, search  # Optuna is slow to import
 
+        row = row or self.rows[0]
+        name = f"{row.name}, best of {self.trials} trials"
         if self.parameters.profile == "published":
-            raise UnavailableError("No search is published. Run one with --profile cpu or demo.")
-        row = self.rows[0]
-        found = search(
-            row.config,
-            self.train.sample(row.train_questions),
-            self.dev,
-            self.trials,
-            self.parameters.scheduler,
-        )
-        self.add_run(f"{row.name}, best of {self.trials} trials", found.best)
+            best = _published(name, self.dev)
+            found = Search(best.provenance["trials"], best)
+        else:
+            sample = self.train.sample(row.train_questions)
+            found = search(row.config, sample, self.dev, self.trials, self.parameters.scheduler)
+        self.add_run(name, found.best)
+        self._record(name, provenance={"trials": found.outcomes})
         return found
 
     def _job(self, row: Row) -> partial[Run]:
@@ -182,7 +183,7 @@ def _train_lineage(rows: list[Row], train_data: Dataset, dev: Dataset, cache: Pa
     return train(config, train_data.sample(row.train_questions), dev, cache=cache)
 
 
-def _published(row: Row, dev: Dataset) -> Run:
-    if not published_run(row.name).is_dir():
+def _published(name: str, dev: Dataset) -> Run:
+    if not published_run(name).is_dir():
         raise UnavailableError("No run of it is published. Train it with --profile cpu.")
-    return Run(published_run(row.name), dev)
+    return Run(published_run(name), dev)

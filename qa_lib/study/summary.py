@@ -8,19 +8,9 @@ from qa_lib.analysis.prediction_files import spreadsheet_text
 from qa_lib.storage import atomic
 
 COLUMNS = (
-    *(
-        "name",
-        "embedder",
-        "head",
-        "kind",
-        "device",
-        "train_questions",
-        "train_seconds",
-        "select_f1",
-        "report_f1",
-    ),
-    *("report_exact", "threshold", "untuned_select_f1", "coverage", "questions_per_second", "study"),
-    *("notebook", "run", "saved", "note"),
+    *("name", "embedder", "head", "kind", "device", "train_questions", "train_seconds"),
+    *("select_f1", "report_f1", "report_exact", "threshold", "untuned_select_f1"),
+    *("coverage", "questions_per_second", "study", "notebook", "run", "saved", "note"),
 )
 
 
@@ -33,7 +23,7 @@ def summarise(records: list[dict[str, Any]], out: Path) -> None:
     if not rows:
         return
     with atomic(out / "results.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, COLUMNS)
+        writer = csv.DictWriter(file, COLUMNS, extrasaction="ignore")
         writer.writeheader()
         writer.writerows(
             {k: spreadsheet_text(x) if isinstance(x, str) else x for k, x in row.items()}

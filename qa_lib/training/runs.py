@@ -74,12 +74,12 @@ class Run:
 
         return Reader.load(self)
 
-    def export(self, folder: Path) -> None:
-        """A copy to share: without weights, the data's text or local paths."""
+    def export(self, folder: Path, **facts: Any) -> None:
+        """A copy to share: without weights, the data's text or local paths. `facts` join its provenance."""
         config = {
             name: Path(x).name if _is_local(name, x) else x for name, x in self.config.settings().items()
         }
-        with stored_folder(folder, "run", {"config": config, "provenance": self.provenance}) as draft:
+        with stored_folder(folder, "run", {"config": config, "provenance": self.provenance | facts}) as draft:
             (draft / "history.json").write_bytes((self.folder / "history.json").read_bytes())
             table = pq.read_table(self.folder / "predictions.parquet", columns=SHARED)
             pq.write_table(table, draft / "predictions.parquet", **COMPACT)
@@ -104,9 +104,8 @@ def train(
 ) -> Run:
     """The run for these settings and data: reused if finished, resumed if interrupted, trained otherwise."""
     folder = (cache or cache_dir()) / "runs" / run_key(config, train_data, dev_data)
-    if (
-        not folder.exists() or int(os.environ.get("WORLD_SIZE", 1)) > 1
-    ):  # a group of processes decides together
+    in_a_group = int(os.environ.get("WORLD_SIZE", 1)) > 1  # whose processes must decide together
+    if in_a_group or not folder.exists():
         from qa_lib.training.trainer import make_run
 
         make_run(folder, config, train_data, dev_data, watcher)

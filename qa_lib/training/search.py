@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,23 +25,37 @@ SPACE: dict[str, BaseDistribution] = {
     "hidden": IntDistribution(32, 128, step=32),
 }
 
-Outcome = dict[
-    str, Any
-]  # a trial's settings, its F1 at each evaluation (curve), and its final f1 unless pruned
+# A trial's settings, its F1 at each evaluation (curve), and its final f1 unless it was pruned
+Outcome = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Search:
-    trials: pd.DataFrame  # number, state, f1 and the settings tried
-    importances: dict[str, float]
+    outcomes: list[Outcome]
     best: Run
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """Each trial's number, state, F1 and settings. A pruned one has its last evaluation's F1."""
+        return pd.DataFrame(
+            {"number": number}
+            | {"state": "pruned" if each["f1"] is None else "complete"}
+            | {"f1": each["curve"][-1] if each["f1"] is None else each["f1"], **each["settings"]}
+            for number, each in enumerate(self.outcomes)
+        )
+
+    @cached_property
+    def importances(self) -> dict[str, float]:
+        if len({each["f1"] for each in self.outcomes} - {None}) < 2:
+            return {}
+        judge = optuna.importance.MeanDecreaseImpurityImportanceEvaluator(seed=0)
+        return optuna.importance.get_param_importances(replay(self.outcomes), evaluator=judge)
 
 
 def search(
     config: Config, train_data: Dataset, dev_data: Dataset, trials: int, scheduler: str | None = None
 ) -> Search:
     """Vary `config` over SPACE. Finished trials are kept, so a search resumes or extends an earlier one."""
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
     record = cache_dir() / "searches" / f"{run_key(config, train_data, dev_data)}.json"
     with exclusive(record), workers_at(scheduler) as workers:
         outcomes: list[Outcome] = json.loads(record.read_bytes()) if record.exists() else []
@@ -55,22 +69,12 @@ def search(
                 with atomic(record) as draft:
                     draft.write_text(json.dumps(outcomes))
 
-    study = replay(outcomes[:trials])
-    rows = [
-        {"number": t.number, "state": t.state.name.lower(), "f1": _f1(t), **t.params} for t in study.trials
-    ]
-    distinct = {trial.value for trial in study.trials if trial.state == TrialState.COMPLETE}
-    judge = optuna.importance.MeanDecreaseImpurityImportanceEvaluator(seed=0)
-    importances = optuna.importance.get_param_importances(study, evaluator=judge) if len(distinct) > 1 else {}
-    best = train(config.but(**study.best_params), train_data, dev_data)
-    return Search(pd.DataFrame(rows), importances, best)
-
-
-def _f1(trial: optuna.trial.FrozenTrial) -> float:
-    return trial.intermediate_values[max(trial.intermediate_values)] if trial.value is None else trial.value
+    winner = config.but(**replay(outcomes[:trials]).best_params)
+    return Search(outcomes[:trials], train(winner, train_data, dev_data))
 
 
 def replay(outcomes: list[Outcome], seed: int = 0) -> optuna.Study:
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(
         direction="maximize",
         sampler=optuna.samplers.TPESampler(n_startup_trials=3, seed=seed, constant_liar=True),

@@ -5,10 +5,13 @@ import re
 import pytest
 
 import qa_lib as qa
+from qa_lib.errors import UnavailableError
+from qa_lib.study import places
 from qa_lib.study.findings import findings_page
 from qa_lib.study.parameters import Parameters
 from qa_lib.study.places import NOTEBOOKS, RESULTS_PAGE, published_run
 from qa_lib.study.profiles import row_named
+from qa_lib.study.publishing import publish_runs
 
 PAGE = RESULTS_PAGE.read_text("utf-8")
 ROWS = re.findall(r"(?m)^\| `([^`]+)` \|.* \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \| [\d.]+ \| [\d.]+ \|$", PAGE)
@@ -43,6 +46,19 @@ def test_the_results_page_is_what_the_runs_give(shared):
         for page in (findings_page(str(shared / "squad")), PAGE)
     )
     assert found == stored
+
+
+def test_a_published_search_shows_the_trials_that_ran(squad_folder, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(places, "NOTEBOOKS", tmp_path)
+    given = {"data": str(squad_folder), "minilm": tiny["bert"], "trials": 2, "train_questions": 8}
+    trained, published = (qa.Study("search", given | {"profile": each}) for each in ("cpu", "published"))
+    with pytest.raises(UnavailableError, match="--profile cpu"):
+        published.search()
+    ran = trained.search()
+    publish_runs(list(trained.records.values()))
+    shown = published.search()
+    assert len(ran.trials) == 2 and shown.trials.equals(ran.trials)
+    assert shown.best.predictions.answers() == ran.best.predictions.answers()
 
 
 def test_minilm_on_all_questions_reaches_69_f1(squad_dev):
