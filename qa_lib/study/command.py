@@ -22,7 +22,6 @@ ORDER = (
     *("embeddings", "bidaf_variants", "bert_thresholds", "aoa", "ensembles"),
     *("one_hour", "search", "your_data"),
 )
-ONLY_IF_NAMED = {"cpu": ["your_data"], "paper": ["your_data"], "published": ["search", "your_data"]}
 
 
 def parser() -> argparse.ArgumentParser:
@@ -108,7 +107,7 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
         name: value for name in ("profile", "data", "out", "scheduler") if (value := getattr(arguments, name))
     }
     values = options | given
-    names = arguments.notebooks or [n for n in ORDER if n not in ONLY_IF_NAMED.get(values["profile"], ())]
+    names = arguments.notebooks or [n for n in ORDER if n != "your_data" or values["profile"] == "demo"]
     known = {path: declared(path) for path in map(find, names)}
     for name in given.keys() - (offered := {name for names in known.values() for name in names}):
         raise unknown("parameter", name, sorted(offered))

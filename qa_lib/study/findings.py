@@ -9,11 +9,12 @@ from qa_lib.analysis.metrics import ERRORS, evaluate
 from qa_lib.analysis.predictions import Predictions
 from qa_lib.data.dataset import Dataset
 from qa_lib.study.claims import CLAIMS, Claim
-from qa_lib.study.profiles import PROFILES
+from qa_lib.study.profiles import PROFILES, row_named
 from qa_lib.study.study import Study
 
 ROWS = PROFILES["cpu"]["notebooks"]
 THRESHOLDS_ROW = "minilm + linear + all questions"
+EPOCHS_ROW = "minilm + linear + 3 epochs"
 HOUR_ROW = "roberta + linear + one hour"
 REPORTED_BEST = 77.07  # report 1's best ensemble, on the select half
 
@@ -22,6 +23,7 @@ def findings_page(data: str | None) -> str:
     names = dict.fromkeys(name for notebook in ROWS.values() for name in notebook)
     study = Study("results", {"profile": "published", "data": data, "runs": ",".join(names)})
     study.get_runs()
+    study.search(row_named(ROWS["search"][0], study.parameters))
     members = {name: study.systems[name] for name in ROWS["ensembles"] if name in study.systems}
     systems = study.systems | _ensembles(study, members)
     return (
@@ -37,6 +39,7 @@ def findings_page(data: str | None) -> str:
             members=", ".join(f"`{name}`" for name in members),
             thresholds=_thresholds(study),
             frozen=_frozen(study),
+            epochs=_epochs(study),
             hour=_hour(study),
             runs=_runs(study),
             absent=", ".join(f"`{name}`" for name in names if name not in study.runs) or "none",
@@ -47,8 +50,6 @@ def findings_page(data: str | None) -> str:
 def _ensembles(study: Study, members: dict[str, Predictions]) -> dict[str, Predictions]:
     ranked = sorted(members, key=lambda name: -study.records[name]["select_f1"])
     strong = [members[name] for name in ranked if study.runs[name].config.embedder.family == "transformer"]
-    if len(strong) < 2:
-        return {}
     variants = ensemble_variants(members, study.select, study.report)
     return variants | {"transformers' vote": ensemble(strong, study.report)}
 
@@ -76,8 +77,6 @@ def _claims(claims: list[Claim], data: Dataset, systems: Mapping[str, Prediction
 
 
 def _thresholds(study: Study) -> str:
-    if THRESHOLDS_ROW not in study.systems:
-        return "Not run."
     scores = {
         each: evaluate(study.report, study.systems[THRESHOLDS_ROW].at(each)) for each in (-3, -1, 0, 1, 3)
     }
@@ -99,9 +98,15 @@ def _frozen(study: Study) -> str:
     return _table("Row | Answers at threshold 0 | Verdict", rows)
 
 
+def _epochs(study: Study) -> str:
+    points = study.runs[EPOCHS_ROW].history.query("split == 'dev'")
+    rising = points.f1.idxmax() == points.index[-1]
+    verdict = "can't be told at this budget" if rising else "holds"
+    rows = ((f"{each.epoch:g}", f"{each.f1:.1f}", f"{each.nll:.2f}") for each in points.itertuples())
+    return f"For `{EPOCHS_ROW}` it **{verdict}**.\n\n{_table('Epoch | F1 | NLL', rows)}"
+
+
 def _hour(study: Study) -> str:
-    if HOUR_ROW not in study.systems:
-        return "Not run."
     record = study.records[HOUR_ROW]
     columns = ("untuned_select_f1", "select_f1", "report_f1")
     rows = [

@@ -28,7 +28,9 @@ def test_each_published_score_follows_from_its_predictions(
     squad_dev, name, select_f1, report_f1, report_exact
 ):
     run, halves = qa.Run(published_run(name), squad_dev), squad_dev.split()
-    assert run.config == row_named(name, Parameters("cpu", glove=run.config.embedder.vectors)).config
+    row = row_named(name.partition(", best of")[0], Parameters("cpu", glove=run.config.embedder.vectors))
+    winner = max(run.provenance.get("trials", [{"f1": 0, "settings": {}}]), key=lambda each: each["f1"] or 0)
+    assert run.config == row.config.but(**winner["settings"])
     tuned = run.predictions.at(qa.tune_threshold(halves[0], run.predictions))
     select, report = (qa.evaluate(half, tuned) for half in halves)
     assert [f"{x:.2f}" for x in (select["f1"], report["f1"], report["exact"])] == [
