@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
+from transformers.models.openai import modeling_openai
 
 from qa_lib.models.layers import Dropout
 from qa_lib.models.states import MASKED
@@ -35,11 +36,12 @@ def attention(
     batch, heads, length, width = query.shape
     spare = -length % 16  # softmax is up to twice as fast on whole vectors of 16
     key, value = (F.pad(x, (0, 0, 0, spare)).flatten(0, 1) for x in (key, value))
-    seen = query.new_ones(length, length, dtype=torch.bool)
     if getattr(module, "is_causal", False):
-        seen = seen.tril()  # this hides the padding too, which comes last
+        seen = torch.ones(length, length, dtype=torch.bool).tril()  # hides the padding too, which comes last
+    elif mask is None:
+        seen = torch.ones(length, dtype=torch.bool)
     else:
-        seen = seen[:1] if mask is None else mask[:, :, :1].expand(batch, heads, 1, -1).flatten(0, 1)
+        seen = mask[:, :, :1].expand(batch, heads, 1, -1).flatten(0, 1)
     bias = torch.where(F.pad(seen, (0, spare)), 0, MASKED).to(query.dtype)
     scale = options.get("scaling") or width**-0.5
     scores = torch.baddbmm(bias, query.flatten(0, 1), key.mT, alpha=scale)
@@ -53,6 +55,16 @@ AttentionInterface.register("qa_lib", attention)
 AttentionMaskInterface.register("qa_lib", sdpa_mask)
 
 
+class GPT1Attention(modeling_openai.Attention):
+    """transformers offers GPT-1 no choice of attention, and masks its scores in several fp32 passes."""
+
+    is_causal = True
+
+    def _attn(self, q: Tensor, k: Tensor, v: Tensor, *unused: Any) -> list[Tensor]:  # type: ignore[override]
+        output, _ = attention(self, q, k.mT, v, None, dropout=self.attn_dropout.p * self.training)
+        return [output.transpose(1, 2)]
+
+
 def _to_bf16(module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
     return output.bfloat16() if in_cpu_bf16(output) else output
 
@@ -63,6 +75,10 @@ def tune_for_cpu(model: Any) -> None:
             module.act = nn.GELU("tanh")
     if model.config.model_type == "gpt2":
         model.set_attn_implementation("qa_lib")
+    elif model.config.model_type == "openai-gpt":
+        for block in model.h:
+            block.attn.__class__ = GPT1Attention
+        model.drop.register_forward_hook(_to_bf16)
     elif model.config.model_type in BERT_LIKE and not getattr(model.config, "is_decoder", False):
         model.set_attn_implementation("qa_lib")
         # Autocast alone leaves the residual stream in fp32, and converts it again for every product.
