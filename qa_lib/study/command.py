@@ -107,7 +107,8 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
         name: value for name in ("profile", "data", "out", "scheduler") if (value := getattr(arguments, name))
     }
     values = options | given
-    names = arguments.notebooks or [n for n in ORDER if n != "your_data" or values["profile"] == "demo"]
+    demo = Parameters.of({"profile": values["profile"]}).profile == "demo"
+    names = arguments.notebooks or [name for name in ORDER if name != "your_data" or demo]
     known = {path: declared(path) for path in map(find, names)}
     for name in given.keys() - (offered := {name for names in known.values() for name in names}):
         raise unknown("parameter", name, sorted(offered))
@@ -119,7 +120,7 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
 
     refuse_to_overwrite(Path(values["out"]), list(known))
     if studies := [path for path in known if path.stem in ORDER and path.stem != "your_data"]:
-        if parameters.data and parameters.profile == "demo":
+        if parameters.data and demo:
             raise InputError(
                 "The demo has its own corpus. Add --profile cpu, or name the your_data notebook."
             )

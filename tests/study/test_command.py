@@ -8,7 +8,7 @@ import nbformat
 import psutil
 import pytest
 
-from qa_lib.study.command import ORDER, declared, find, main
+from qa_lib.study.command import ORDER, declared, find, main, parser, plan
 from qa_lib.study.parameters import FIELDS, Parameters
 from qa_lib.study.profiles import PROFILES, row_named, rows_of
 from qa_lib.study.summary import summarise
@@ -47,6 +47,12 @@ def test_a_mistake_is_one_line_before_any_work(arguments, message, tmp_path, mon
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("profile", ["demo", "Demo"])
+def test_the_demo_runs_every_notebook(profile, tmp_path):
+    jobs, _ = plan(parser().parse_args(["--profile", profile, "--out", str(tmp_path)]))
+    assert tuple(path.stem for path in jobs) == ORDER
 
 
 def test_failures_are_named_and_the_others_still_run(run_all, tmp_path):
