@@ -13,6 +13,7 @@ from qa_lib.analysis.predictions import Predictions
 from qa_lib.data.dataset import Dataset
 
 SEEDS = ("", " + seed=1", " + seed=2")
+UNTOLD = "can't be told at this budget"
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Claim:
         if self.stand_in:
             return f"can't be told without the published {self.stand_in}"
         if stuck or gain.low <= 0 <= gain.high:
-            return "can't be told at this budget"
+            return UNTOLD
         return "holds" if gain.mean > 0 else "doesn't hold"
 
 

@@ -8,7 +8,7 @@ from qa_lib.analysis.ensembles import ensemble, ensemble_variants
 from qa_lib.analysis.metrics import ERRORS, evaluate
 from qa_lib.analysis.predictions import Predictions
 from qa_lib.data.dataset import Dataset
-from qa_lib.study.claims import CLAIMS, Claim
+from qa_lib.study.claims import CLAIMS, UNTOLD, Claim
 from qa_lib.study.profiles import PROFILES, row_named
 from qa_lib.study.study import Study
 
@@ -101,7 +101,7 @@ def _frozen(study: Study) -> str:
 def _epochs(study: Study) -> str:
     points = study.runs[EPOCHS_ROW].history.query("split == 'dev'")
     rising = points.f1.idxmax() == points.index[-1]
-    verdict = "can't be told at this budget" if rising else "holds"
+    verdict = UNTOLD if rising else "holds"
     rows = ((f"{each.epoch:g}", f"{each.f1:.1f}", f"{each.nll:.2f}") for each in points.itertuples())
     return f"For `{EPOCHS_ROW}` it **{verdict}**.\n\n{_table('Epoch | F1 | NLL', rows)}"
 
