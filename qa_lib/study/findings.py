@@ -13,7 +13,7 @@ from qa_lib.study.profiles import PROFILES, row_named
 from qa_lib.study.study import Study
 
 ROWS = PROFILES["cpu"]["notebooks"]
-THRESHOLDS_ROW = "minilm + linear + all questions"
+THRESHOLDS_ROW = "bert + linear"
 EPOCHS_ROW = "minilm + linear + 3 epochs"
 HOUR_ROW = "roberta + linear + one hour"
 REPORTED_BEST = 77.07  # report 1's best ensemble, on the select half
@@ -42,7 +42,7 @@ def findings_page(data: str | None) -> str:
             epochs=_epochs(study),
             hour=_hour(study),
             runs=_runs(study),
-            absent=", ".join(f"`{name}`" for name in names if name not in study.runs) or "none",
+            absent=_absent([name for name in names if name not in study.runs]),
         )
     )
 
@@ -118,6 +118,11 @@ def _hour(study: Study) -> str:
         ),
     ]
     return _table("System | Training | Select F1, at threshold 0 | Select F1 | Report F1", rows)
+
+
+def _absent(names: list[str]) -> str:
+    listed = ", ".join(f"`{name}`" for name in names)
+    return f"Not run, for want of CPU time: {listed}." if names else "Every row of the `cpu` profile is here."
 
 
 def _holds(true: bool) -> str:
