@@ -2,9 +2,8 @@ PYTHON ?= python3
 # The folder of the environment's programs. In a conda environment: make test BIN=$CONDA_PREFIX/bin
 BIN ?= .venv/bin
 READY = $(if $(filter .venv/bin,$(BIN)),.venv/ready)
-CONDA ?= $(firstword $(shell for name in micromamba mamba conda; do command -v $$name || true; done))
 ALLENNLP = $(CURDIR)/.venv-allennlp
-export QA_CONDA = $(CONDA)
+SETUP = $(CURDIR)/.venv-setup
 
 .PHONY: study lab test test-allennlp test-full lint bench
 
@@ -14,11 +13,12 @@ study: $(READY)  ## Run every notebook; ARGS="--profile cpu" passes options
 lab: $(READY)
 	$(BIN)/python -m jupyterlab notebooks
 
+# Two processes of one thread each are faster than one of two.
 test: $(READY)
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-test-allennlp: $(READY) $(ALLENNLP)/ready
-	ALLENNLP_PYTHON=$(ALLENNLP)/bin/python $(BIN)/python -m pytest tests/allennlp
+test-allennlp: $(READY) .venv-allennlp/ready
+	ALLENNLP_PYTHON="$(ALLENNLP)/bin/python" $(BIN)/python -m pytest tests/allennlp
 
 test-full: test test-allennlp  ## Also installs, a cluster and repeated kills
 	$(BIN)/python -m pytest -m slow
@@ -29,17 +29,20 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(READY) $(if $(CONDA),$(ALLENNLP)/ready)  ## On an idle machine; ARGS="--data DIR --random" needs no models
-	$(if $(CONDA),ALLENNLP_PYTHON=$(ALLENNLP)/bin/python) $(BIN)/python -m tests.benchmarks.race $(ARGS)
+bench: $(READY) .venv-allennlp/ready  ## On an idle machine; ARGS="--data DIR --random" needs no models
+	ALLENNLP_PYTHON="$(ALLENNLP)/bin/python" $(BIN)/python -m tests.benchmarks.race $(ARGS)
 
-.venv/ready: pyproject.toml constraints.txt
-	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,cluster]"
+# From another folder, since here pyenv would insist on the Python of .python-version, which is yet to be built.
+.venv-setup/ready: constraints.txt
+	@cd / && $(PYTHON) -c 'import sys; sys.version_info >= (3, 14) or sys.exit("Python 3.14 or later is needed: make PYTHON=python3.15")'
+	cd / && $(PYTHON) -m venv --clear "$(SETUP)"
+	.venv-setup/bin/python -m pip install --quiet --only-binary :all: --constraint constraints.txt py-rattler pyyaml
 	touch $@
 
-$(ALLENNLP)/ready: tests/allennlp/environment.yml
-	@test -n "$(CONDA)" || { echo "allennlp needs Python 3.10: install micromamba, mamba or conda."; exit 1; }
-	rm -rf $(ALLENNLP)
-	$(CONDA) env create --quiet --yes --prefix $(ALLENNLP) --file $<
+.venv/ready: environment.yml pyproject.toml constraints.txt | .venv-setup/ready
+	.venv-setup/bin/python .make/environment.py $< $(@D)
+	touch $@
+
+.venv-allennlp/ready: tests/allennlp/environment.yml | .venv-setup/ready
+	.venv-setup/bin/python .make/environment.py $< $(@D)
 	touch $@

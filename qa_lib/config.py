@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from numbers import Real
@@ -72,6 +73,7 @@ class TrainingConfig:
     average: float = bounded(0.0, 0, 1)  # decay of the moving average of weights; 0 keeps none
     seed: int = bounded(0, 0, 2**31 - 1)
     precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"  # int8 trains as auto does
+    device: str = "auto"  # or cpu, cuda, cuda:1, mps
     start_from: str | None = None  # a run's or reader's folder
     evaluations: int = bounded(1, 1)  # points of history in each epoch
     monitor_questions: int = bounded(1000, 1)  # dev questions behind each point
@@ -89,6 +91,10 @@ class Config:
         flat = {name: value for part in asdict(self).values() for name, value in part.items()}
         del flat["name"]
         return {"embedder": self.embedder.name, "head": self.head.name, **flat}
+
+    def portable(self) -> dict[str, Any]:
+        """The settings that are stored, and that name a run: it must open on a machine with other devices."""
+        return {name: value for name, value in self.settings().items() if name != "device"}
 
     def but(self, **settings: Any) -> "Config":
         """This configuration with some settings changed."""
@@ -112,6 +118,8 @@ def configure(embedder: str | os.PathLike[str], head: str = "linear", **settings
     name = name.lower() if name.lower() in WORD_LEVEL else name
     head = typed("head", head, Head)
     given = checked(settings, SETTINGS)
+    if "device" in given:
+        given["device"] = checked_device(given["device"])
     for setting in TRANSFORMER_ONLY if name in WORD_LEVEL else WORD_LEVEL_ONLY:
         if setting in given and given[setting] != SETTINGS[setting].default:
             raise InputError(f"The setting {setting!r} doesn't apply to the embedder {name!r}.")
@@ -129,6 +137,12 @@ def configure(embedder: str | os.PathLike[str], head: str = "linear", **settings
         WindowConfig(**third),
         TrainingConfig(**fourth),
     )
+
+
+def checked_device(name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|(cuda|mps|xpu)(:\d+)?", word := name.strip().lower()):
+        raise InputError(f"device must be auto, cpu, cuda, mps, or one GPU such as cuda:1, not {name!r}.")
+    return word
 
 
 def _defaults(embedder: str, head: str, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,11 @@
 """Errors that the user can fix, and the wording they share."""
 
+import sys
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from importlib import import_module
 from itertools import islice
+from typing import Any
 
 
 class InputError(ValueError):
@@ -11,6 +14,18 @@ class InputError(ValueError):
 
 class UnavailableError(InputError):
     """Weights or data can't be had. The message says how to supply them."""
+
+
+def optional_library(name: str, purpose: str) -> Any:
+    """Import gensim or h5py, which pip can't install on every Python."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise UnavailableError(
+            f"{purpose} needs {name.partition('.')[0]}, which this Python {sys.version_info.major}."
+            f"{sys.version_info.minor} lacks. To get it, run `make study` in a clone of qa-study, or "
+            "`conda env create -f environment.yml` there."
+        ) from error
 
 
 def some(names: Collection[str], limit: int = 5) -> str:

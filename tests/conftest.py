@@ -5,11 +5,17 @@ import pytest
 from hypothesis import settings
 
 import qa_lib as qa
+from tests.needs import need
 
 SHARED = Path(__file__).parents[2] / "shared"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The demo takes about as long as all else, so one of the two test processes starts on it at once."""
+    items.sort(key=lambda item: item.path.name != "test_demo_study.py")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -20,8 +26,7 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shared():
-    if not SHARED.is_dir():
-        pytest.skip("needs the third-party data in ../shared")
+    need(SHARED.is_dir(), "needs the third-party data in ../shared")
     return SHARED
 
 
@@ -55,3 +60,15 @@ def cache(tmp_path, monkeypatch):
     """An empty cache."""
     monkeypatch.setenv("QA_CACHE_DIR", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def any_cpu_runs_bf16(monkeypatch):
+    """Emulate bf16 on a CPU without it, which is quick enough for tiny models."""
+    import torch
+
+    from qa_lib.models import hardware
+
+    if not hardware.uses_bf16("bf16", torch.device("cpu")):
+        monkeypatch.setattr(hardware, "_cpu_runs_bf16", lambda: True)
+        monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)

@@ -1,5 +1,8 @@
 """Small random transformers, word vectors and an ELMo, so that tests need no download."""
 
+import json
+
+import h5py
 import numpy as np
 import torch
 import transformers as hf
@@ -51,6 +54,15 @@ def write_vectors(path, texts, width):
     path.write_text("".join(rows), encoding="utf-8")
 
 
+def write_elmo(bilm, folder):
+    """In the layout of the published weights."""
+    folder.mkdir(exist_ok=True)
+    (folder / "options.json").write_text(json.dumps(bilm.options))
+    with h5py.File(folder / "weights.hdf5", "w") as file:
+        for name, weight in bilm.weights.items():
+            file[name] = weight.detach().numpy()
+
+
 def write_tiny_weights(folder, data):
     torch.manual_seed(0)
     texts = [text for example in data for text in (example.question, example.context)]
@@ -84,5 +96,5 @@ def write_tiny_weights(folder, data):
             part.save_pretrained(folder / name)
 
     write_vectors(folder / "glove", texts, 24)
-    BiLM(HOME_TRAINED).write(folder / "elmo")
+    write_elmo(BiLM(HOME_TRAINED), folder / "elmo")
     return {path.name: str(path) for path in folder.iterdir()}

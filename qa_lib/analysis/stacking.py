@@ -102,6 +102,6 @@ def _fit(rows: list[np.ndarray], targets: list[float]) -> Callable[[list[np.ndar
     """A logistic regression on targets from 0 to 1: each row counts as a yes and as a no, in proportion."""
     scaler, y = StandardScaler(), np.array(targets, float)
     x = scaler.fit_transform(np.vstack(rows))
-    model = LogisticRegression(C=0.02, max_iter=500)
+    model = LogisticRegression(alpha=50, max_iter=500)
     model.fit(np.r_[x, x], np.repeat([1, 0], len(y)), np.r_[y, 1 - y] + 1e-3)  # so that both labels occur
     return lambda new: model.predict_proba(scaler.transform(np.vstack(new)))[:, 1].tolist()

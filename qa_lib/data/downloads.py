@@ -7,6 +7,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from qa_lib.errors import InputError, UnavailableError, some
+from qa_lib.progress import progress_of
 from qa_lib.storage import cache_dir
 
 SQUAD_URL = "https://rajpurkar.github.io/SQuAD-explorer/dataset"
@@ -36,7 +37,8 @@ def fetch(url: str, sha256: str | None = None) -> Path:
     folder = cache_dir() / "downloads" / hashlib.sha256(url.encode()).hexdigest()[:12]
     path = folder / Path(urlsplit(url).path).name
     try:
-        pooch.retrieve(url, sha256, path.name, folder, progressbar=True)
+        with progress_of(f"downloading {path.name}", total=1, unit="B", unit_scale=True) as bar:
+            pooch.retrieve(url, sha256, path.name, folder, progressbar=bar)
     except (OSError, ValueError) as error:
         if (response := getattr(error, "response", None)) is not None:
             response.close()  # pooch leaves a refused request's connection open

@@ -3,24 +3,70 @@
 import ctypes
 import os
 import platform
+from collections.abc import Callable
 from functools import cache
 
 import torch
 
+from qa_lib.errors import InputError
+
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
-def best_device() -> torch.device:
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+def find_device(name: str = "auto") -> torch.device:
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    if name == "auto":
+        return accelerator or torch.device("cpu")
+    present = ["cpu"]
+    if accelerator:
+        present += [
+            accelerator.type,
+            *(f"{accelerator.type}:{n}" for n in range(torch.accelerator.device_count())),
+        ]
+    if name not in present:
+        raise InputError(f"This machine has no device {name!r}. Choose from: auto, {', '.join(present)}.")
+    return torch.device(name)
+
+
+def passes(trial: Callable[[], object]) -> bool:
+    """Whether a fast path works here. A CPU's flags can't tell: torch may lack the operator, or be told
+    to use fewer instructions."""
+    try:
+        with torch.no_grad():
+            return bool(trial())
+    except (RuntimeError, AttributeError, TypeError):
+        return False
+
+
+@cache
+def _cpu_runs_bf16() -> bool:
+    """Without oneDNN's bf16 an LSTM fails, and products are ten times as slow as in fp32."""
+
+    def train_an_lstm() -> bool:
+        with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.enable_grad():
+            with torch.autocast("cpu", torch.bfloat16):
+                states, _ = torch.nn.LSTM(16, 16)(torch.ones(2, 2, 16))
+            states.sum().backward()
+        return True
+
+    return passes(train_an_lstm)
+
+
+@cache
+def _cpu_gains_by_bf16() -> bool:
+    vectors = torch.backends.cpu.get_cpu_capability()
+    return vectors == "AVX512" and passes(lambda: torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def uses_bf16(precision: str, device: torch.device) -> bool:
-    """For "auto", only where bf16 is in hardware: emulated, it is slower than fp32."""
-    if precision in ("fp32", "bf16"):
-        return precision == "bf16"
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    """For "bf16", wherever it runs. For "auto", only where it is in hardware, and so faster than fp32."""
+    if precision == "fp32":
+        return False
+    if device.type == "cpu":
+        return _cpu_runs_bf16() and (precision == "bf16" or _cpu_gains_by_bf16())
+    return precision == "bf16" or (
+        device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    )
 
 
 def device_name(device: torch.device) -> str:

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from qa_lib.data.dataset import Dataset
 from qa_lib.data.demo import load_demo
-from qa_lib.errors import InputError
-from qa_lib.models.kernels import BERT_LIKE, THEN_GELU, Forward, linear_layers
+from qa_lib.models.hardware import passes
+from qa_lib.models.kernels import THEN_GELU, Forward, linear_layers
 
 HEADROOM = 1.2  # for inputs beyond those of the calibration
 
@@ -29,13 +29,13 @@ def calibration_data() -> Dataset:
     )
 
 
+def runs_on(device: torch.device) -> bool:
+    """Without VNNI, oneDNN adds pairs of products in 16 bits, which the largest ones overflow."""
+    ones = torch.ones(64, 64)
+    return device.type == "cpu" and passes(lambda: _product(ones, ones[0])(127 * ones).allclose(ones * 8129))
+
+
 def int8_forwards(model: Any, calibrate: Callable[[], object]) -> dict[nn.Module, Forward]:
-    if (
-        model.config.model_type not in BERT_LIKE
-        or model.device.type != "cpu"
-        or not torch.cpu._is_vnni_supported()
-    ):
-        raise InputError('precision="int8" needs a BERT-like encoder, on a CPU with AVX-512 VNNI.')
     peaks: dict[nn.Module, Tensor] = {}
 
     def watch(layer: nn.Module, inputs: tuple[Tensor]) -> None:

@@ -12,6 +12,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 from transformers.models.openai import modeling_openai
 
+from qa_lib.models.hardware import passes
 from qa_lib.models.layers import Dropout
 from qa_lib.models.states import MASKED
 
@@ -95,16 +96,24 @@ def linear_layers(model: nn.Module) -> Iterator[tuple[Any, nn.Module]]:
                 yield layer, parent if fuses else layer
 
 
+def _packed(weight: Tensor, bias: Tensor, gelu: bool) -> Forward:
+    weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach().bfloat16().contiguous(), 1024)
+    bias = bias.detach().bfloat16()
+    return lambda x: torch.ops.mkldnn._linear_pointwise(x.bfloat16(), weight, bias, *THEN_GELU[gelu])
+
+
 def packed_forwards(model: nn.Module) -> dict[nn.Module, Forward]:
     """For prediction: each weight is put in bf16 and in oneDNN's layout once, not for each batch."""
-
-    def packed(layer: Any, gelu: bool) -> Forward:
-        weight = layer.weight if isinstance(layer, nn.Linear) else layer.weight.T  # GPT's Conv1D
-        weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach().bfloat16().contiguous(), 1024)
-        bias, then = layer.bias.detach().bfloat16(), THEN_GELU[gelu]
-        return lambda x: torch.ops.mkldnn._linear_pointwise(x.bfloat16(), weight, bias, *then)
-
-    return {owner: packed(layer, owner is not layer) for layer, owner in linear_layers(model)}
+    ones = torch.ones(16, 16)
+    if not passes(lambda: _packed(ones, ones[0], gelu=True)(ones).eq(17).all()):
+        return {}
+    return {
+        # GPT's Conv1D keeps its weight transposed.
+        owner: _packed(
+            layer.weight if isinstance(layer, nn.Linear) else layer.weight.T, layer.bias, owner is not layer
+        )
+        for layer, owner in linear_layers(model)
+    }
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """An embedder and a head, as one module that trains, predicts, saves and loads."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -10,7 +11,6 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
-from tqdm import tqdm
 
 from qa_lib.analysis.predictions import Predictions
 from qa_lib.config import Config
@@ -23,6 +23,7 @@ from qa_lib.models.hardware import tune_memory, uses_bf16
 from qa_lib.models.heads import HEADS
 from qa_lib.models.states import MASKED
 from qa_lib.models.windows import Windows, cut_windows
+from qa_lib.progress import progress_of
 
 GPU_BATCH_TOKENS = 24_576
 TOP_K = 5
@@ -34,6 +35,10 @@ class Model(nn.Module):
         tune_memory()
         self.config = config
         self.precision: str = config.training.precision
+        if self.precision == "int8" and not embedder.quantises:
+            raise InputError(
+                f"precision='int8' needs a BERT-like encoder, and {config.embedder.name} is none."
+            )
         self.embedder = embedder
         self.head = HEADS[config.head.name](embedder.width, config.head)
         trained = getattr(embedder, "trained_head", None)
@@ -87,8 +92,12 @@ class Model(nn.Module):
 
         body: Any = self.embedder.model
         if self.precision == "int8":
-            return kernels.standing_in(
-                int8.int8_forwards(body, lambda: self.predict(int8.calibration_data()))
+            if int8.runs_on(self.device):
+                return kernels.standing_in(
+                    int8.int8_forwards(body, lambda: self.predict(int8.calibration_data()))
+                )
+            warnings.warn(
+                'int8 needs a CPU with VNNI, so this reader runs as with precision="auto".', stacklevel=1
             )
         packs = self.device.type == "cpu" and uses_bf16(self.precision, self.device)
         return kernels.standing_in(kernels.packed_forwards(body) if packs else {})
@@ -116,7 +125,7 @@ class Model(nn.Module):
         if self.training:
             self.eval()
         batches = windows.batches(np.arange(len(windows)), self.batch_tokens)
-        for rows in tqdm(batches, "predicting", delay=2, leave=False, mininterval=1) if progress else batches:
+        for rows in progress_of("predicting", batches) if progress else batches:
             with torch.no_grad():
                 logits = self(self.pack(windows, rows)).cpu()
             yield rows, logits

@@ -11,11 +11,12 @@ from qa_lib.analysis.predictions import Predictions, abstains, checked_threshold
 from qa_lib.config import SETTINGS, WORD_LEVEL, Config, checked, configure, typed
 from qa_lib.data.dataset import Dataset, Example
 from qa_lib.errors import InputError
-from qa_lib.models.hardware import best_device
+from qa_lib.models.hardware import find_device
 from qa_lib.models.model import TOP_K, Model
 from qa_lib.storage import open_folder, stored_folder
 
-READING = ("precision", "window", "overlap", "max_question", "max_answer")  # settings that need no training
+# Settings that need no training
+READING = ("device", "precision", "window", "overlap", "max_question", "max_answer")
 
 
 class Answer(NamedTuple):
@@ -37,7 +38,7 @@ class Reader:
     def load(cls, source: str | os.PathLike[str], **settings: Any) -> "Reader":
         """A reader from a hub name, a checkpoint's or reader's folder, or a run or its folder.
 
-        `precision`, `window`, `overlap`, `max_question` and `max_answer` replace the reader's own.
+        `device`, `precision`, `window`, `overlap`, `max_question` and `max_answer` replace the reader's own.
         """
         name = typed("A reader's source", source, str)
         settings = checked(settings, {setting: SETTINGS[setting] for setting in READING})
@@ -48,7 +49,7 @@ class Reader:
             threshold = float(manifest["threshold"])
         else:
             model, threshold = _fine_tuned_checkpoint(name, settings), 0.0
-        return cls(model.to(best_device()), threshold)
+        return cls(model.to(find_device(model.config.training.device)), threshold)
 
     @property
     def config(self) -> Config:
@@ -65,7 +66,7 @@ class Reader:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         # The threshold is text, since JSON has no number for "never answer".
-        facts = {"config": self.config.settings(), "threshold": repr(self.threshold)}
+        facts = {"config": self.config.portable(), "threshold": repr(self.threshold)}
         with stored_folder(Path(folder).expanduser(), "reader", facts) as draft:
             self.model.save(draft)
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from qa_lib.config import checked_device
 from qa_lib.data.downloads import squad_file
 from qa_lib.errors import InputError, unknown
 from qa_lib.storage import atomic
@@ -118,6 +119,10 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
         name: str(Path(values[name]).expanduser().absolute()) for name in ("data", "out") if values.get(name)
     }
 
+    if parameters.device and (device := checked_device(parameters.device)) not in ("auto", "cpu"):
+        from qa_lib.models.hardware import find_device  # only a GPU is worth importing torch for
+
+        find_device(device)
     refuse_to_overwrite(Path(values["out"]), list(known))
     if studies := [path for path in known if path.stem in ORDER and path.stem != "your_data"]:
         if parameters.data and demo:
@@ -128,7 +133,9 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
             squad_file("dev", parameters.data)
         for path in studies:
             rows_of(path.stem, parameters)
-    if arguments.publish and (INSTALLED or parameters.profile == "paper" or given.keys() - {"runs", "glove"}):
+    if arguments.publish and (
+        INSTALLED or parameters.profile == "paper" or given.keys() - {"runs", "glove", "device"}
+    ):
         raise InputError(
             "--publish works in a checkout, on the demo, cpu or published profile's own settings."
         )

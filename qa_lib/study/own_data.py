@@ -34,6 +34,7 @@ class OwnStudy(Study):
 
     def __init__(self, notebook: str, namespace: Mapping[str, Any]) -> None:
         super().__init__(notebook, namespace)
+        self.device = self.parameters.device or "auto"
         self.sources: dict[str, Run | str] = {}  # of the systems that can answer new questions
 
     @property
@@ -88,7 +89,7 @@ class OwnStudy(Study):
         from qa_lib.models.hardware import device_name
         from qa_lib.models.reader import Reader
 
-        reader = Reader.load(run or name)
+        reader = Reader.load(run or name, device=self.device)
         questions = self.dev.sample(100) if run else self.dev
         began = time.perf_counter()
         predictions = reader.predict(questions)
@@ -118,7 +119,7 @@ class OwnStudy(Study):
             stored_settings(source) | {"start_from": source} if stored else {"embedder": source}
         )
         settings = {name: value for name, value in given.items() if value is not None}
-        config = configure(**base).but(monitor_questions=50, **settings)
+        config = configure(**base).but(monitor_questions=50, device=self.device, **settings)
         print(f"fine-tuning {source}", file=sys.stderr, flush=True)
         self.add_run(
             f"{source}, fine-tuned",
@@ -138,7 +139,7 @@ class OwnStudy(Study):
             self._score(self.chosen, predictions.at(threshold))
         return self.systems[self.chosen].threshold
 
-    def save_reader(self) -> "tuple[Reader, Path] | None":
+    def save_reader(self) -> tuple[Reader, Path] | None:
         """The chosen reader at its threshold, and its folder. None if there are only prediction files."""
         if self.chosen not in self.sources:
             return None
@@ -148,7 +149,7 @@ class OwnStudy(Study):
         # Named after the reader and the data, so that trying another never replaces one that is in use.
         name = slug(f"{Path(self.chosen).name}-{self.whole.digest[:8]}")
         folder = Path(self.parameters.save_to or Path(self.parameters.out or cache_dir()) / "readers" / name)
-        reader = Reader.load(self.sources[self.chosen]).at(predictions.threshold)
+        reader = Reader.load(self.sources[self.chosen], device=self.device).at(predictions.threshold)
         reader.save(folder)
         self._record(self.chosen, saved=str(folder.expanduser().absolute()))
         return reader, folder

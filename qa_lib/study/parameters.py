@@ -26,6 +26,7 @@ class Parameters:
     batch_size: int | None = bounded(None, 1)
     learning_rate: float | None = bounded(None, 1e-12)
     seed: int | None = bounded(None, 0, 2**31 - 1)
+    device: str | None = None
     # Weights in place of the published ones
     word2vec: str | None = None
     glove: str | None = None
@@ -42,11 +43,11 @@ class Parameters:
     save_to: str | None = None
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> "Parameters":
+    def of(cls, values: Mapping[str, Any]) -> Parameters:
         return cls(**checked(values, FIELDS, "parameter"))
 
     @classmethod
-    def of_notebook(cls, namespace: Mapping[str, Any]) -> "Parameters":
+    def of_notebook(cls, namespace: Mapping[str, Any]) -> Parameters:
         """Bare papermill only warns of a name that the notebook lacks, so look at what it injected."""
         cells = namespace.get("In", [])
         for declared, injected in pairwise(cells):

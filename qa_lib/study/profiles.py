@@ -50,6 +50,7 @@ def row_named(name: str, parameters: Parameters) -> Row:
 
     if settings.get("epochs") != 0:  # a reference stays as it is
         settings |= {each: value for each in OVERRIDES if (value := getattr(parameters, each)) is not None}
+    settings["device"] = parameters.device or "auto"
     if own := embedder in PROFILES["embedders"] and getattr(parameters, embedder, None):
         settings |= {"vectors" if words else "embedder": own, "supplied": False}
     for variant in variants:

@@ -13,6 +13,7 @@ from jupyter_client.kernelspec import KernelSpec
 from nbclient.exceptions import DeadKernelError
 from nbconvert import HTMLExporter
 
+from qa_lib.progress import ON_TERMINAL
 from qa_lib.storage import atomic
 from qa_lib.study.places import INSTALLED, PACKAGE
 
@@ -41,7 +42,7 @@ class OwnKernel(AsyncKernelManager):
         paths += filter(None, [os.environ.get("PYTHONPATH")])
         return KernelSpec(
             argv=[*command, "--IPKernelApp.log_level=ERROR"],
-            env={"PYTHONPATH": os.pathsep.join(paths)},
+            env={"PYTHONPATH": os.pathsep.join(paths), ON_TERMINAL: "1" * sys.stderr.isatty()},
             language="python",
         )
 

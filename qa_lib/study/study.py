@@ -96,7 +96,7 @@ class Study:
                     self.skip(row, str(error))
         self.require_results()
 
-    def search(self, row: Row | None = None) -> "Search":
+    def search(self, row: Row | None = None) -> Search:
         """Search around `row`, or the notebook's first, and add the best trial as a system."""
         from qa_lib.training.search import Search, search  # Optuna is slow to import
 

@@ -8,9 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from qa_lib.analysis.metrics import evaluate
 from qa_lib.config import TrainingConfig
@@ -18,7 +16,9 @@ from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
 from qa_lib.models.model import Model, span_nll
 from qa_lib.models.windows import Windows
+from qa_lib.progress import progress_of
 from qa_lib.training.checkpoints import Checkpoints, Progress
+from qa_lib.training.group import Group, unaveraged
 from qa_lib.training.optimizer import Optimizer
 
 POOL = 100  # batches are cut from this many batches' worth of shuffled windows, sorted by length
@@ -30,7 +30,7 @@ def fit(
     model: Model,
     train: Dataset,
     dev: Dataset,
-    accelerator: Accelerator,
+    group: Group,
     folder: Path,
     watcher: Watcher | None,
 ) -> Progress:
@@ -47,39 +47,32 @@ def fit(
 
     per_epoch = math.ceil(len(rows) / (config.batch_size * config.accumulation))
     evaluated = {math.ceil(per_epoch * (n + 1) / config.evaluations) for n in range(config.evaluations)}
-    shared = accelerator.prepare_model(model)
+    shared = group.share(model, skips_layers=model.config.head.name == "qanet")
     optimizer = Optimizer(model, config, steps=per_epoch * config.epochs)
     checkpoints = Checkpoints(folder, optimizer)
     progress = checkpoints.resume()
     with torch.no_grad(), model.autocast():
         model.embedder.precompute([text for side in windows.tokens(rows) for text in side])
 
-    leader = accelerator.is_main_process
-    bar = tqdm(
-        desc="training",
-        initial=progress.step,
-        total=optimizer.steps,
-        leave=False,
-        mininterval=1,
-        disable=not leader,
-    )
-    with bar:
+    with progress_of(
+        "training", initial=progress.step, total=optimizer.steps, disable=not group.leads
+    ) as bar:
         for epoch in range(progress.step // per_epoch, config.epochs):
             for batch in epoch_batches(windows, rows, config, epoch)[progress.step % per_epoch :]:
                 # Seeding each step makes dropout depend on where the run is, not on how it got there.
-                seed = np.random.SeedSequence([config.seed, progress.step, accelerator.process_index])
+                seed = np.random.SeedSequence([config.seed, progress.step, group.rank])
                 torch.manual_seed(int(seed.generate_state(1)[0]))
-                loss = backward(model, shared, windows, batch, accelerator)
+                loss = backward(model, shared, windows, batch, group)
                 optimizer.update(progress.step)
                 progress.step += 1
                 progress.seconds += time.monotonic() - began
 
                 evaluates = progress.step - epoch * per_epoch in evaluated
-                saves = leader and checkpoints.due()
+                saves = group.leads and checkpoints.due()
                 if bar.update() or evaluates or saves:  # reading the loss makes a GPU wait
                     require_finite(loss, progress.step)
                     bar.set_postfix(loss=f"{loss:.2f}", refresh=False)
-                if evaluates and leader:
+                if evaluates and group.leads:
                     when = {
                         "step": progress.step,
                         "epoch": progress.step / per_epoch,
@@ -107,24 +100,22 @@ def epoch_batches(windows: Windows, rows: np.ndarray, config: TrainingConfig, ep
     return [rows[first : first + size] for first in random.permutation(np.arange(0, len(rows), size))]
 
 
-def backward(
-    model: Model, shared: nn.Module, windows: Windows, batch: np.ndarray, accelerator: Accelerator
-) -> Tensor:
+def backward(model: Model, shared: nn.Module, windows: Windows, batch: np.ndarray, group: Group) -> Tensor:
     """Add the gradient of the batch's mean loss: each process its share, in passes that fit the device."""
     if not model.training:
         model.train()
-    share = batch[accelerator.process_index :: accelerator.num_processes]
-    weight = accelerator.num_processes / len(batch)  # DDP averages over processes
+    share = batch[group.rank :: group.size]
+    weight = group.size / len(batch)  # DDP averages over processes
     if not len(share):  # an idle process must still join the averaging
         share, weight = batch[:1], 0.0
     needed = math.ceil(len(share) * windows.length[share].max() / model.batch_tokens)
     passes = np.array_split(share, min(len(share), max(needed, model.config.training.accumulation)))
     total = torch.zeros((), device=model.device)
     for rows in passes:
-        with nullcontext() if rows is passes[-1] else accelerator.no_sync(shared):
+        with nullcontext() if rows is passes[-1] else unaveraged(shared):
             inputs = model.pack(windows, rows)
             loss = span_nll(shared(inputs), inputs["labels"]).sum() * weight
-            accelerator.backward(loss)
+            loss.backward()
         total += loss.detach()
     return total
 

@@ -72,12 +72,12 @@ class Run:
     def reader(self) -> "Reader":
         from qa_lib.models.reader import Reader
 
-        return Reader.load(self)
+        return Reader.load(self, device=self.config.training.device)
 
     def export(self, folder: Path, **facts: Any) -> None:
         """A copy to share: without weights, the data's text or local paths. `facts` join its provenance."""
         config = {
-            name: Path(x).name if _is_local(name, x) else x for name, x in self.config.settings().items()
+            name: Path(x).name if _is_local(name, x) else x for name, x in self.config.portable().items()
         }
         with stored_folder(folder, "run", {"config": config, "provenance": self.provenance | facts}) as draft:
             (draft / "history.json").write_bytes((self.folder / "history.json").read_bytes())
@@ -109,7 +109,9 @@ def train(
         from qa_lib.training.trainer import make_run
 
         make_run(folder, config, train_data, dev_data, watcher)
-    return Run(folder)
+    run = Run(folder)
+    run.config = run.config.but(device=config.training.device)
+    return run
 
 
 def run_key(config: Config, train_data: Dataset, dev_data: Dataset) -> str:
@@ -121,7 +123,7 @@ def run_key(config: Config, train_data: Dataset, dev_data: Dataset) -> str:
         data.require_labels()
     settings = {
         name: _content(Path(x).expanduser()) if _is_local(name, x) else x
-        for name, x in config.settings().items()
+        for name, x in config.portable().items()
     }
     identity = json.dumps([RECIPE, settings, train_data.digest, dev_data.digest], sort_keys=True)
     return hashlib.sha256(identity.encode()).hexdigest()[:20]

@@ -2,21 +2,20 @@
 
 import threading
 from contextlib import nullcontext
-from datetime import timedelta
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 
 from qa_lib.config import Config, configure
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
-from qa_lib.models.hardware import best_device, device_name, uses_bf16
+from qa_lib.models.hardware import device_name, find_device, uses_bf16
 from qa_lib.models.model import Model
 from qa_lib.models.reader import Reader, reader_folder, stored_settings
 from qa_lib.storage import exclusive, remove, stored_folder
+from qa_lib.training.group import Group
 from qa_lib.training.loop import Watcher, fit
 from qa_lib.training.runs import UNFINISHED, Run, write_results
 
@@ -24,40 +23,26 @@ ONE_AT_A_TIME = threading.Lock()  # threads would draw from each other's random 
 
 
 def make_run(folder: Path, config: Config, train: Dataset, dev: Dataset, watcher: Watcher | None) -> None:
-    # The model chooses its own precision: accelerate's is fixed for the life of a process.
-    accelerator = Accelerator(
-        mixed_precision="no",
-        cpu=best_device().type == "cpu",  # or it would ignore torchrun there
-        kwargs_handlers=[
-            DistributedDataParallelKwargs(
-                broadcast_buffers=False, find_unused_parameters=config.head.name == "qanet"
-            ),
-            InitProcessGroupKwargs(
-                timeout=timedelta(hours=3)
-            ),  # the others wait while the first one predicts
-        ],
-    )
+    group = Group(find_device(config.training.device))
     checkpoints = folder.with_suffix(UNFINISHED)
-    with ONE_AT_A_TIME, exclusive(folder) if accelerator.is_main_process else nullcontext():
-        accelerator.wait_for_everyone()
+    with ONE_AT_A_TIME, exclusive(folder) if group.leads else nullcontext():
+        group.wait()
         if not folder.exists():
             torch.manual_seed(config.training.seed)
-            model = first_model(config, train).to(accelerator.device)
-            progress = fit(model, train, dev, accelerator, checkpoints, watcher)
-            if accelerator.is_main_process:
+            model = first_model(config, train).to(group.device)
+            progress = fit(model, train, dev, group, checkpoints, watcher)
+            if group.leads:
                 model.zero_grad()
                 reader = Reader(model)
                 predictions = reader.predict(dev)
-                facts = provenance(model, train, dev, progress.seconds) | {
-                    "processes": accelerator.num_processes
-                }
+                facts = provenance(model, train, dev, progress.seconds) | {"processes": group.size}
                 with stored_folder(
-                    folder, "run", {"config": config.settings(), "provenance": facts}
+                    folder, "run", {"config": config.portable(), "provenance": facts}
                 ) as draft:
                     write_results(draft, predictions, progress.history)
                     reader.save(draft / "reader")
                 remove(checkpoints)
-    accelerator.wait_for_everyone()
+    group.wait()
 
 
 def first_model(config: Config, train: Dataset) -> Model:

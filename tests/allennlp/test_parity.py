@@ -13,7 +13,7 @@ import torch
 from qa_lib.models.embedders.bilm import BiLM
 from qa_lib.models.heads.bidaf import BidirectionalAttention
 from qa_lib.models.states import States
-from tests.tiny import SMALL_ELMO
+from tests.tiny import SMALL_ELMO, write_elmo
 
 PYTHON = os.environ.get("ALLENNLP_PYTHON")
 pytestmark = pytest.mark.skipif(not PYTHON, reason="run by `make test-allennlp`")
@@ -56,7 +56,7 @@ def test_elmo_on_random_weights_of_the_published_small_architecture(tmp_path):
     for weight in bilm.parameters():
         if weight.ndim == 1:  # biases start at zero, which would hide a misplaced one
             weight.data.normal_(std=0.5)
-    bilm.write(tmp_path)
+    write_elmo(bilm, tmp_path)
     assert_same_layers(tmp_path, TEXTS)
 
 

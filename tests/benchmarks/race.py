@@ -22,7 +22,7 @@ from qa_lib.config import EmbedderConfig
 from qa_lib.data.downloads import squad_file
 from qa_lib.models.embedders.vectors import load_vectors
 from qa_lib.models.embedders.words import WORD
-from qa_lib.models.hardware import best_device, device_name
+from qa_lib.models.hardware import device_name, find_device
 from qa_lib.models.model import Model
 
 ROUNDS = 3  # timed, each on other questions, after a shorter one that warms up
@@ -43,19 +43,21 @@ WORK = {  # questions in a round on a CPU, and the sides
 
 def trainer(config, data):
     """Our training loop, as a function of the questions."""
-    from accelerate import Accelerator
 
+    from qa_lib.training.group import Group
     from qa_lib.training.loop import fit
 
-    model, folder = Model.create(config, data).to(best_device()), Path(tempfile.mkdtemp())
-    return model, lambda part: fit(model, part, part.sample(1), Accelerator(), folder / part.digest, None)
+    model, folder = Model.create(config, data).to(find_device()), Path(tempfile.mkdtemp())
+    return model, lambda part: fit(
+        model, part, part.sample(1), Group(model.device), folder / part.digest, None
+    )
 
 
 def prepare(work, side, options, data):
     """The function to time, and our model if it is ours."""
     source = str(options.folder / work) if options.random else CHECKPOINTS.get(work)
     size = {"train-minilm": 16, "train-bert": 12, "train-bidaf": 64}.get(work)
-    size = 48 if best_device().type == "cuda" and size and size < 48 else size  # report 2's batch
+    size = 48 if find_device().type == "cuda" and size and size < 48 else size  # report 2's batch
     once = {"epochs": 1, "batch_size": size, "monitor_questions": 1}
     if side.startswith("ours"):
         if work == "predict":
@@ -86,15 +88,15 @@ def timed(function, argument):
 def time_elmo(side, parts, folder):
     """The published small architecture, on batches of 32 contexts of like length."""
     from qa_lib.models.embedders.bilm import BiLM
-    from tests.tiny import SMALL_ELMO
+    from tests.tiny import SMALL_ELMO, write_elmo
 
     texts = [sorted((WORD.findall(each.context) for each in part), key=len) for part in parts]
     rounds = [[each[first : first + 32] for first in range(0, len(each), 32)] for each in texts]
-    bilm = BiLM(SMALL_ELMO).requires_grad_(False).to(best_device())
+    bilm = BiLM(SMALL_ELMO).requires_grad_(False).to(find_device())
     if side != "allennlp":
-        with torch.autocast(best_device().type, torch.bfloat16, enabled=side == "ours"):
+        with torch.autocast(find_device().type, torch.bfloat16, enabled=side == "ours"):
             return [timed(lambda batches: list(map(bilm, batches)), each) for each in rounds]
-    bilm.write(folder)
+    write_elmo(bilm, folder)
     (folder / "texts.json").write_text(json.dumps(rounds))
     script = Path(__file__).parents[1] / "allennlp" / "reference.py"
     return list(
@@ -104,7 +106,7 @@ def time_elmo(side, parts, folder):
 
 def measure(work, side, options):
     data = qa.load_squad(squad_file("train" if work.startswith("train") else "dev", options.data))
-    size = WORK[work][0] * (10 if best_device().type == "cuda" else 1)
+    size = WORK[work][0] * (10 if find_device().type == "cuda" else 1)
     size //= 6 if side == "default" else 1  # padded to one length, its rate doesn't depend on the questions
     ids = np.random.default_rng(0).permutation(data.ids)
     parts = [data.subset(ids[n * size : (n + 1) * size]) for n in range(1 + ROUNDS)]
@@ -128,7 +130,7 @@ def measure(work, side, options):
 
 def ceiling():
     """The best bf16 matrix product that we can find, in FLOP/s."""
-    device = best_device()
+    device = find_device()
     x, weight = (
         torch.randn(size, 3072).to(device, torch.bfloat16)
         for size in (16384 if device.type == "cuda" else 2048, 3072)
@@ -173,7 +175,7 @@ def main():
         return print(json.dumps(measure(*options.one, options)))
 
     top = ceiling()
-    print(f"{device_name(best_device())}; bf16 ceiling {top / 1e9:,.0f} GFLOP/s\n")
+    print(f"{device_name(find_device())}; bf16 ceiling {top / 1e9:,.0f} GFLOP/s\n")
     print("| Work | Side | Questions/s | × best peer | Peak GB | Of the ceiling |\n|---|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         options.folder = Path(folder)

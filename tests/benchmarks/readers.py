@@ -12,7 +12,7 @@ from qa_lib.models.embedders.bilm import BiLM
 from qa_lib.study.parameters import Parameters
 from qa_lib.study.profiles import row_named
 from tests.benchmarks.race import timed, trainer
-from tests.tiny import SMALL_ELMO
+from tests.tiny import SMALL_ELMO, write_elmo
 
 ROWS = [
     *(
@@ -29,7 +29,7 @@ ROWS = [
 data = qa.load_squad(squad_file("train", sys.argv[1]))
 print("| Reader | Trains, questions/s | Predicts, questions/s |\n|---|--:|--:|")
 with tempfile.TemporaryDirectory() as elmo:
-    BiLM(SMALL_ELMO).write(Path(elmo))
+    write_elmo(BiLM(SMALL_ELMO), Path(elmo))
     for name in sys.argv[3:] or ROWS:
         part = data.sample({"glove": 512, "elmo": 256, "minilm": 128}.get(name.split()[0], 48))
         config = row_named(name, Parameters("cpu", glove=sys.argv[2], elmo=elmo, epochs=1)).config

@@ -1,10 +1,9 @@
-import os
-
 import pytest
 from playwright.sync_api import expect
 
 import qa_lib as qa
 from tests.explorer.chromium import MISSING, chromium, executable
+from tests.needs import need
 
 PATIENCE = 120_000  # milliseconds; only a failure on a busy machine waits this long
 
@@ -12,8 +11,7 @@ PATIENCE = 120_000  # milliseconds; only a failure on a busy machine waits this 
 # For a module, not the session: Playwright's event loop must be gone before other tests start theirs.
 @pytest.fixture(scope="module")
 def browser():
-    if not executable():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(MISSING)
+    need(executable(), MISSING)
     expect.set_options(timeout=PATIENCE)
     with chromium() as browser:
         yield browser

@@ -13,12 +13,12 @@ from qa_lib.models.model import Model
 
 
 @pytest.fixture(scope="module")
-def bilm(tiny, few):
-    return BiLM.read(*elmo.elmo_files(tiny["elmo"], few)).requires_grad_(False)
+def bilm(tiny):
+    return BiLM.read(*elmo.elmo_files(tiny["elmo"])).requires_grad_(False)
 
 
-def test_the_top_layer_matches_the_original_implementation(shared, few):
-    bilm = BiLM.read(*elmo.elmo_files(str(shared / "elmo"), few)).requires_grad_(False)
+def test_the_top_layer_matches_the_original_implementation(shared):
+    bilm = BiLM.read(*elmo.elmo_files(str(shared / "elmo"))).requires_grad_(False)
     # The stored layers carry state from sentence to sentence, so only each document's first starts fresh.
     firsts = [
         document[0].split() for document in json.loads((shared / "elmo" / "sentences.json").read_text())
@@ -46,16 +46,16 @@ def test_precomputed_layers_give_the_same_logits(tiny, few):
 
 def test_pretraining_is_repeatable_and_changes_the_weights(demo, cache):
     data = demo[0].subset(demo[0].ids[:24])
-    first, second = elmo.pretrain(data).state_dict(), BiLM.read(*elmo.elmo_files("train", data)).state_dict()
+    first, second = elmo.pretrain(data).state_dict(), elmo.home_trained(data).state_dict()
     assert all(torch.equal(first[name], second[name]) for name in first)
     assert first["weights.CNN_proj/b_proj"].any()  # it starts at zero
 
 
-def test_files_that_do_not_match_are_refused(tiny, few, tmp_path):
+def test_files_that_do_not_match_are_refused(tiny, tmp_path):
     options = json.loads(Path(tiny["elmo"], "options.json").read_text())
     options["lstm"]["dim"] *= 2
     (tmp_path / "options.json").write_text(json.dumps(options))
     with pytest.raises(qa.InputError, match=r"one weights\.hdf5"):
-        elmo.elmo_files(str(tmp_path), few)
+        elmo.elmo_files(str(tmp_path))
     with pytest.raises(qa.InputError, match="matching pair"):
         BiLM.read(tmp_path / "options.json", Path(tiny["elmo"], "weights.hdf5"))

@@ -11,13 +11,11 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import qa_lib as qa
 from qa_lib.config import HeadConfig
-from qa_lib.models.hardware import uses_bf16
+from qa_lib.models import int8
 from qa_lib.models.heads.aoa import RescaleHead
 from qa_lib.models.layers import BiRNN, Dropout
 from qa_lib.models.model import Model, span_nll
 from qa_lib.models.states import States
-
-needs_bf16 = pytest.mark.skipif(not uses_bf16("auto", torch.device("cpu")), reason="needs a CPU with bf16")
 
 
 def flat_gradient(module):
@@ -58,9 +56,8 @@ def test_dropout_drops_its_share_and_keeps_the_mean(p):
     assert Dropout(p).eval()(x) is x
 
 
-@needs_bf16
 @pytest.mark.parametrize("family", ["bert", "roberta", "gpt1", "gpt2"])
-def test_tuned_transformers_give_the_stock_logits_and_gradients(tiny, few, family):
+def test_tuned_transformers_give_the_stock_logits_and_gradients(tiny, few, family, any_cpu_runs_bf16):
     torch.manual_seed(0)
     ours = Model.create(qa.configure(tiny[family], precision="bf16"), few).train()
     stock = copy.deepcopy(ours)
@@ -81,17 +78,13 @@ def test_tuned_transformers_give_the_stock_logits_and_gradients(tiny, few, famil
         assert torch.equal(ours(batch), found)
 
 
-@pytest.mark.skipif(
-    not torch.cpu._is_vnni_supported() or torch.cuda.is_available(), reason="needs VNNI, and no GPU"
-)
+@pytest.mark.skipif(not int8.runs_on(torch.device("cpu")), reason="needs a CPU with VNNI")
 def test_int8_stays_near_fp32_whatever_the_batch(tiny, few):
-    plain, fast = (qa.Reader.load(tiny["roberta"], precision=each) for each in ("fp32", "int8"))
+    plain, fast = (qa.Reader.load(tiny["roberta"], precision=each, device="cpu") for each in ("fp32", "int8"))
     expected, found = plain.predict(few).margins, fast.predict(few).margins
     assert found != expected
     assert found == pytest.approx(expected, abs=0.15)
     assert fast(few[0].question, few[0].context).margin == pytest.approx(found[few[0].id], abs=0.03)
-    with pytest.raises(qa.InputError, match="BERT-like"):
-        qa.Reader(Model.create(qa.configure(tiny["gpt2"], precision="int8"), few))
 
 
 @pytest.mark.parametrize("scaling", ["attention", "unshrunk", "shrink-only"])

@@ -128,7 +128,7 @@ def test_every_head_that_can_be_configured_exists():
 
 @pytest.mark.parametrize("head", get_args(Head))
 @pytest.mark.parametrize("embedder", ["glove", "elmo", "bert", "gpt1", "gpt2"])
-def test_half_precision_stays_near_full_precision(embedder, head, tiny):
+def test_half_precision_stays_near_full_precision(embedder, head, tiny, any_cpu_runs_bf16):
     torch.manual_seed(0)
     model = Model.create(
         qa.configure(**EMBEDDERS[embedder](tiny), head=head, hidden=16, blocks=1), DATA

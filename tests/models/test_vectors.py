@@ -1,4 +1,5 @@
 import gzip
+import sys
 
 import numpy as np
 import pytest
@@ -93,3 +94,13 @@ def test_vectors_that_cannot_be_had_say_how_to_supply_them(few, monkeypatch):
 def test_real_glove(shared, few):
     config = qa.configure("glove", vectors=shared / "vectors" / "glove.6B.50d.squad.txt.gz")
     assert Model.create(config, few).embedder.vectors.shape == (51_607 + 1, 50)
+
+
+@pytest.mark.parametrize(("embedder", "library"), [("word2vec", "gensim.models"), ("elmo", "h5py")])
+def test_a_library_that_this_python_lacks_is_named_with_the_remedy(
+    tiny, few, cache, monkeypatch, embedder, library
+):
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(UnavailableError, match=f"needs {library.split('.')[0]}.*make study"):
+        Model.create(qa.configure(embedder, vectors=tiny.get(embedder, "train")), few)
+    assert Model.create(qa.configure("elmo", vectors="train"), few).embedder.width == 64

@@ -11,6 +11,7 @@ from qa_lib.errors import UnavailableError
 from qa_lib.models.decoding import Candidates, decode
 from qa_lib.models.model import Model
 from qa_lib.models.windows import cut_windows
+from tests.needs import need
 
 PUBLISHED = ["cross-encoder/ms-marco-MiniLM-L6-v2", "distilbert/distilgpt2"]
 
@@ -32,7 +33,7 @@ def embedder(request, tiny, few, words):
     try:
         return Model.create(qa.configure(tiny.get(request.param, request.param)), few).embedder
     except UnavailableError as error:
-        pytest.skip(str(error))
+        need(False, str(error))
 
 
 def predict(data, windows, logits, max_answer=30, top_k=5):

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -117,3 +120,16 @@ def test_a_gpu_trains_and_agrees_with_the_cpu(tiny, data, embedder, head):
     model = qa.Reader.load(run, precision="fp32").model
     on_gpu, on_cpu = (model.to(device).predict(data[1])[0].margins for device in ("cuda", "cpu"))
     assert on_gpu == pytest.approx(on_cpu, abs=0.02)
+
+
+OWN_ACCELERATOR = """
+import sys, accelerate, qa_lib as qa
+train, dev = (part.sample(8) for part in qa.load_demo())
+qa.train(qa.configure(sys.argv[1], epochs=1), train, dev)
+assert accelerate.Accelerator(mixed_precision="bf16").mixed_precision == "bf16"
+qa.train(qa.configure(sys.argv[1], epochs=2), train, dev)
+"""
+
+
+def test_training_and_an_accelerator_of_the_user_leave_each_other_alone(tiny, cache):
+    assert subprocess.run([sys.executable, "-c", OWN_ACCELERATOR, tiny["bert"]]).returncode == 0

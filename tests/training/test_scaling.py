@@ -38,7 +38,6 @@ def test_two_processes_match_one(bidaf, data, cache, start, weights, tmp_path):
 
 @pytest.fixture
 def cluster(cache, tmp_path):
-    pytest.importorskip("distributed")
     port = free_port()
     address, local = (
         f"tcp://127.0.0.1:{port}",
@@ -76,12 +75,11 @@ def test_a_study_and_a_search_survive_the_death_of_a_worker(cluster, cache, tmp_
     records = json.loads((tmp_path / "out" / "records" / "bidaf_variants.json").read_text())
     assert [record["device"] for record in records] == [
         "cpu (1 thread)"
-    ] * 4  # the workers', not the kernel's
+    ] * 5  # the workers', not the kernel's
     assert len(json.loads(next(cache.glob("searches/*.json")).read_text())) == 4
 
 
 def test_a_scheduler_that_does_not_answer_is_named():
-    pytest.importorskip("distributed")
     with (
         pytest.raises(qa.InputError, match="No Dask scheduler answers at nonsense://"),
         workers_at("nonsense://"),

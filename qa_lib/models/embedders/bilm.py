@@ -6,14 +6,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_sequence
 
-from qa_lib.errors import InputError
+from qa_lib.errors import InputError, optional_library
 
 # Character ids, after the 256 bytes
 BEGIN_TEXT, END_TEXT, BEGIN_WORD, END_WORD, PADDING = range(256, 261)
@@ -65,6 +64,7 @@ class BiLM(nn.Module):
 
     @classmethod
     def read(cls, options: Path, weights: Path) -> "BiLM":
+        h5py = optional_library("h5py", "Reading ELMo's weights.hdf5")
         try:
             bilm = cls(json.loads(options.read_bytes()))
             with h5py.File(weights) as file:
@@ -77,13 +77,6 @@ class BiLM(nn.Module):
                 f"{options} and {weights.name} aren't a matching pair of ELMo files: {cause}"
             ) from error
         return bilm
-
-    def write(self, folder: Path) -> None:
-        folder.mkdir(exist_ok=True)
-        (folder / "options.json").write_text(json.dumps(self.options))
-        with h5py.File(folder / "weights.hdf5", "w") as file:
-            for name, weight in self.weights.items():
-                file[name] = weight.detach().cpu().numpy()
 
     def embed(self, words: Sequence[str]) -> Tensor:
         """The character CNN's vectors for the two text boundaries, then for each word."""

@@ -9,10 +9,10 @@ from typing import Self
 
 import numpy as np
 import torch
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
-from tqdm import trange
 
 from qa_lib.config import Config, EmbedderConfig
 from qa_lib.data.dataset import Dataset
@@ -22,6 +22,7 @@ from qa_lib.models.embedders.base import Batch
 from qa_lib.models.embedders.bilm import BiLM
 from qa_lib.models.embedders.words import WordEmbedder, paragraph_words
 from qa_lib.models.layers import LayerMix
+from qa_lib.progress import progress_of
 from qa_lib.storage import cached
 
 ADDRESS = "https://s3-us-west-2.amazonaws.com/allennlp/models/elmo/{0}/elmo_{0}_{1}"
@@ -56,7 +57,10 @@ class Elmo(WordEmbedder):
 
     @classmethod
     def create(cls, config: Config, train: Dataset) -> Self:
-        return cls(config.embedder, BiLM.read(*elmo_files(str(config.embedder.vectors), train)))
+        source = str(config.embedder.vectors)
+        return cls(
+            config.embedder, home_trained(train) if source == "train" else BiLM.read(*elmo_files(source))
+        )
 
     @classmethod
     def restore(cls, config: Config, folder: Path) -> Self:
@@ -85,8 +89,8 @@ class Elmo(WordEmbedder):
         return F.pad(mixed, (0, 0, 0, batch[side].shape[1] - mixed.shape[1]))  # empty contexts keep one place
 
 
-def elmo_files(source: str, train: Dataset) -> tuple[Path, Path]:
-    """The options and weights of a published name, a folder, or a model pretrained here."""
+def elmo_files(source: str) -> tuple[Path, Path]:
+    """The options and weights of a published name or a folder."""
     if source in PUBLISHED:
         try:
             options, weights = (
@@ -99,12 +103,19 @@ def elmo_files(source: str, train: Dataset) -> tuple[Path, Path]:
             ) from error
         return options, weights
     folder = Path(source).expanduser()
-    if source == "train":
-        folder = cached(f"elmo-{train.digest[:16]}", lambda draft: pretrain(train).write(draft))
     found = [list(folder.glob(pattern)) for pattern in ("*options.json", "*weights.hdf5")]
     if [len(files) for files in found] != [1, 1]:
         raise InputError(f"{source} must be a folder with one options.json and one weights.hdf5.")
     return found[0][0], found[1][0]
+
+
+def home_trained(train: Dataset) -> BiLM:
+    path = cached(
+        f"elmo-{train.digest[:16]}.safetensors", lambda draft: save_file(pretrain(train).state_dict(), draft)
+    )
+    bilm = BiLM(HOME_TRAINED)
+    bilm.load_state_dict(load_file(path))
+    return bilm
 
 
 def pretrain(train: Dataset, stretch: int = 20, batch_size: int = 32, vocabulary: int = 5000) -> BiLM:
@@ -119,7 +130,7 @@ def pretrain(train: Dataset, stretch: int = 20, batch_size: int = 32, vocabulary
         output = nn.Linear(bilm.width // 2, len(classes) + 1)
         optimizer = torch.optim.Adam([*bilm.parameters(), *output.parameters()], 5e-3, fused=True)
         steps = min(5000, 15 * len(words) // (stretch * batch_size))
-        for _ in trange(steps, desc="pretraining ELMo", delay=2, leave=False, mininterval=1):
+        for _ in progress_of("pretraining ELMo", range(steps)):
             firsts = torch.randint(len(words) - stretch + 1, (batch_size,))
             top = torch.stack(bilm([words[first : first + stretch] for first in firsts.tolist()]))[:, :, -1]
             ahead, behind = top.chunk(2, -1)

@@ -19,7 +19,7 @@ from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError, UnavailableError
 from qa_lib.models.embedders.base import Batch, Embedder, Tokens, mask_of, padded
 from qa_lib.models.heads.simple import LinearHead
-from qa_lib.models.kernels import tune_for_cpu
+from qa_lib.models.kernels import BERT_LIKE, tune_for_cpu
 from qa_lib.models.layers import Dropout, LayerMix, rows_at
 from qa_lib.models.states import States
 
@@ -84,6 +84,7 @@ class Transformer(Embedder):
         self.tokenizer, self.model, output = load_checkpoint(source, config.transformer_dropout)
         self.trained_head = output.state_dict() if output is not None else None
         self.width = self.model.config.hidden_size
+        self.quantises = self.model.config.model_type in BERT_LIKE
         depth = self.model.config.num_hidden_layers
         self.mix = LayerMix(depth + 1) if config.layers == "mix" else None
         if getattr(self.model, "pooler", None) is not None:

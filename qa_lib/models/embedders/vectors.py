@@ -2,22 +2,24 @@
 
 import contextlib
 import gzip
+import io
 import logging
 import re
-import sys
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from qa_lib.config import EmbedderConfig
 from qa_lib.data.dataset import Dataset
-from qa_lib.errors import InputError, UnavailableError
+from qa_lib.errors import InputError, UnavailableError, optional_library
 from qa_lib.models.embedders.words import training_words
-from qa_lib.storage import cached
+from qa_lib.progress import progress_of
+from qa_lib.storage import cached, exclusive
 
 # A reader keeps this many of a file's first (commonest) words, and any others of its training set.
 COMMONEST = 400_000
@@ -39,26 +41,42 @@ def load_vectors(config: EmbedderConfig, train: Dataset) -> tuple[list[str], np.
 
 
 def train_word2vec(train: Dataset, path: Path) -> None:
-    from gensim.models import Word2Vec
-
+    models = optional_library("gensim.models", "Training word2vec")
     sentences = [[word.lower() for word in words] for words in training_words(train)]
     # One worker, because several would give other vectors on each run.
-    model = Word2Vec(sentences, vector_size=64, sg=1, min_count=1, epochs=20, workers=1, seed=0)
+    model = models.Word2Vec(sentences, vector_size=64, sg=1, min_count=1, epochs=20, workers=1, seed=0)
     vectors = model.wv.vectors - model.wv.vectors.mean(0)  # on a small corpus they all lean one way
     model.wv.vectors = vectors / (2 * vectors.std())  # about the spread of published ones
     model.wv.save_word2vec_format(str(path), binary=True)
 
 
-def download(name: str, embedder: str) -> Path:
-    from gensim import downloader
+class GensimsBar(io.TextIOBase):
+    """gensim prints its bar again after every 8 kB. This passes its figures on, at our own pace."""
 
+    def __init__(self, bar: Any) -> None:
+        self.bar = bar
+
+    def write(self, text: str) -> int:
+        if megabytes := re.search(r"([\d.]+)/([\d.]+)MB", text):
+            self.bar.total = round(float(megabytes[2]))
+            self.bar.update(int(float(megabytes[1])) - self.bar.n)
+        return len(text)
+
+
+def download(name: str, embedder: str) -> Path:
+    downloader = optional_library("gensim.downloader", f"Downloading {name}")
     logging.getLogger(downloader.__name__).setLevel(logging.CRITICAL)  # it logs a traceback when offline
     try:
-        with contextlib.redirect_stdout(sys.stderr):
+        with (
+            exclusive(Path(downloader.BASE_DIR) / "information.json"),  # which every call writes again
+            progress_of(f"downloading {name}, in MB") as bar,
+            contextlib.redirect_stdout(GensimsBar(bar)),  # type: ignore[type-var]
+        ):
             return Path(downloader.load(name, return_path=True))
-    except (OSError, ValueError) as error:
+    except Exception as error:  # gensim raises a bare one for a wrong checksum
         raise UnavailableError(
-            f"gensim can't download {name!r}. Supply the vectors: -p {embedder} FILE, or vectors=FILE."
+            f"gensim can't download {name!r} ({str(error).rstrip('.')}). "
+            f"Supply the vectors: -p {embedder} FILE, or vectors=FILE."
         ) from error
 
 
@@ -79,15 +97,16 @@ def read_vectors(path: Path, needed: set[str]) -> tuple[list[str], np.ndarray]:
             for rank, (word, vector) in enumerate(rows):
                 if rank < COMMONEST or word in needed:
                     table.setdefault(word, vector)
+    except UnavailableError:
+        raise
     except (OSError, ValueError, EOFError, zlib.error) as error:
         raise InputError(f"{path} can't be read as word vectors: {error}") from error
     return list(table), np.stack(list(table.values()))
 
 
 def _binary_rows(path: Path) -> Iterator[tuple[str, np.ndarray]]:
-    from gensim.models import KeyedVectors
-
-    loaded = KeyedVectors.load_word2vec_format(str(path), binary=True, unicode_errors="replace")
+    models = optional_library("gensim.models", "Reading word2vec's binary format")
+    loaded = models.KeyedVectors.load_word2vec_format(str(path), binary=True, unicode_errors="replace")
     return zip(loaded.index_to_key, loaded.vectors, strict=True)
 
 
