@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from numbers import Real
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
 from qa_lib.errors import InputError, unknown
@@ -55,8 +55,8 @@ class WindowConfig:
 
     window: int = bounded(384, 8)
     overlap: int = bounded(128, 0)
-    max_question: int = bounded(64, 1)
-    max_answer: int = bounded(30, 1)
+    max_question: int | None = bounded(None, 1)  # None leaves both to the window
+    max_answer: int | None = bounded(None, 1)
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,7 @@ def checked(values: Mapping[str, Any], known: Mapping[str, Any], kind: str = "se
 
 def typed(name: str, value: Any, kind: Any) -> Any:
     """`value` as a `kind`. Text is converted, since papermill and YAML pass "false" and "3e-5" as such."""
-    if isinstance(kind, UnionType):
+    if NoneType in get_args(kind):
         (kind,) = set(get_args(kind)) - {NoneType}
         if value is None or value == "":
             return None

@@ -11,9 +11,17 @@ from typing import Any
 class InputError(ValueError):
     """A mistake of the user's. The message names the file, the question or the setting."""
 
+    def _render_traceback_(self) -> list[str]:
+        """In a notebook, the message stands alone: the library's own lines would only bury it."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class UnavailableError(InputError):
     """Weights or data can't be had. The message says how to supply them."""
+
+
+class StorageError(InputError, OSError):
+    """A file can't be written: the disk is full, or the folder is read-only."""
 
 
 def optional_library(name: str, purpose: str) -> Any:

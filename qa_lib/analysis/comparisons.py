@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 from qa_lib.analysis.checks import Systems, named
 from qa_lib.analysis.metrics import Scored, score
 from qa_lib.analysis.predictions import Predictions
+from qa_lib.analysis.rules import rule_name
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import unknown
 
@@ -45,28 +46,38 @@ def compare(data: Dataset, systems: Systems, baseline: str | None = None) -> pd.
         },
         index=pd.Index(systems, name="name"),
     )
+    table.loc[
+        [system == systems[baseline] for system in systems.values()], ["difference_low", "difference_high"]
+    ] = 0
     cases = [table.index == baseline, table.difference_low > 0, table.difference_high < 0]
-    return table.assign(verdict=np.select(cases, ["baseline", "better", "worse"], "tie"))
+    return table.assign(
+        verdict=np.select(cases, ["baseline", "better", "worse"], "tie"), rule=rule_name(data.language)
+    )
 
 
-def interval(gains: np.ndarray, data: Dataset) -> Interval:
-    """The mean of one figure for each question, with its 95% interval."""
-    return Interval(*(each.item() for each in _interval("", pd.DataFrame(gains), data, lowest=-100).values()))
+def interval(gains: np.ndarray, data: Dataset, lowest: float = -100) -> Interval:
+    """The mean of one figure for each question, from `lowest` to 100, with its 95% interval."""
+    return Interval(*(each.item() for each in _interval("", pd.DataFrame(gains), data, lowest).values()))
 
 
 def _interval(name: str, values: pd.DataFrame, data: Dataset, lowest: float) -> dict[str, pd.Series]:
-    """Student's interval on the bootstrap's standard error: with few articles, percentiles are too narrow."""
-    articles = values.groupby(pd.Series(data.articles))
+    """The wider, on each side, of two intervals: for the choice of articles, and for few questions."""
+    mean, articles = values.mean(), values.groupby(pd.Series(data.articles))
     totals, sizes, count = articles.sum().to_numpy(), articles.size().to_numpy(), articles.ngroups
+    if count == 1:
+        return {name: mean, f"{name}_low": mean * np.nan, f"{name}_high": mean * np.nan}
+    # Student's interval on the bootstrap's standard error: with few articles, percentiles are too narrow.
     random = np.random.default_rng(0)
     draws = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
     error = np.std([drawn @ totals / (drawn @ sizes) for drawn in draws], axis=0)
-    reach = error * stdtrit(count - 1, 0.975) * np.sqrt(count / (count - 1)) if count > 1 else np.nan
-    mean = values.mean()
+    reach = error * stdtrit(count - 1, 0.975) * np.sqrt(count / (count - 1))
+    # A few questions may all agree by luck, so two more of each extreme join them (Agresti and Coull, 1998).
+    padded = np.vstack([values, np.repeat([[lowest], [lowest], [100], [100]], values.shape[1], axis=1)])
+    middle, spread = padded.mean(0), padded.std(0) / np.sqrt(len(padded)) * stdtrit(len(values) - 1, 0.975)
     return {
         name: mean,
-        f"{name}_low": (mean - reach).clip(lowest),
-        f"{name}_high": (mean + reach).clip(None, 100),
+        f"{name}_low": (mean - reach).clip(None, middle - spread).clip(lowest),
+        f"{name}_high": (mean + reach).clip(middle + spread).clip(None, 100),
     }
 
 

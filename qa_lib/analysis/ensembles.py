@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from qa_lib.analysis.checks import Systems, named
-from qa_lib.analysis.metrics import evaluate, normalise, score
+from qa_lib.analysis.metrics import evaluate, score
 from qa_lib.analysis.predictions import Predictions, Span
+from qa_lib.analysis.rules import normalise
 from qa_lib.analysis.stacking import stack
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError, unknown
@@ -38,8 +39,7 @@ def ensemble(
         raise unknown("method", method, ("vote", "stack"))
     if not isinstance(veto, Predictions | None):
         raise InputError(f"veto must be Predictions, such as member.at(3.0), not {veto!r}.")
-    for system in [*members.values(), *([] if veto is None else [veto])]:
-        system.require_cover(data)
+    members = {name: member.covering(data) for name, member in members.items()}
     if choose:
         members = _choose(members, _held_out(fit_on, data))
     if method == "stack":
@@ -48,7 +48,7 @@ def ensemble(
     else:
         spans, margins = _vote(members, data, ranked)
     if veto is not None:  # lifted past any count of votes, so that the slider undoes a veto last
-        kept = veto.answers()
+        kept = veto.covering(data).answers()
         margins = {
             key: margin + (0 if kept[key] else 2 * len(members) + 1) for key, margin in margins.items()
         }
@@ -66,8 +66,8 @@ def _held_out(fit_on: Dataset | None, data: Dataset) -> Dataset:
 
 def _ballots(members: Members, data: Dataset) -> np.ndarray:
     """Normalised answers, [member, question]. "" is a vote to abstain."""
-    answers = [member.answers() for member in members.values()]
-    return np.array([[normalise(given[key]) for key in data.ids] for given in answers], object)
+    answers = [member.covering(data).answers() for member in members.values()]
+    return np.array([[normalise(given[key], data.language) for key in data.ids] for given in answers], object)
 
 
 def _vote(members: Members, data: Dataset, ranked: bool) -> tuple[dict, dict]:
@@ -77,7 +77,7 @@ def _vote(members: Members, data: Dataset, ranked: bool) -> tuple[dict, dict]:
         votes = Counter(ballots if ranked else random.Random(key).sample(list(ballots), len(ballots)))
         offers: dict[str, Span] = {}
         for span in (span for member in members.values() for span in member.spans[key][:1]):
-            offers.setdefault(normalise(span.text), span)
+            offers.setdefault(normalise(span.text, data.language), span)
         order = [text for text, _ in votes.most_common()]  # stable, so ties keep the ballots' order
         texts = [text for text in dict.fromkeys([*order, *offers]) if text]
         spans[key] = tuple(offers[text]._replace(score=float(votes[text])) for text in texts)

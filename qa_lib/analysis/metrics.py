@@ -1,43 +1,24 @@
 """The official SQuAD 2.0 scores, AvNA and report 1's three error types."""
 
-import re
-import string
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from qa_lib.analysis.predictions import Predictions, abstains
+from qa_lib.analysis.rules import normalise, overlap_f1
 from qa_lib.data.dataset import Dataset, Gold
 
-PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
-ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 ERRORS = ("type1", "type2", "type3")
 
 
-def normalise(text: str) -> str:
-    return " ".join(ARTICLES.sub(" ", PUNCTUATION.sub("", text.lower())).split())
-
-
-def overlap_f1(predicted: str, gold: str) -> float:
-    """The token F1 of two normalised texts."""
-    if predicted == gold:
-        return 1.0
-    ours, theirs = predicted.split(), gold.split()
-    if set(theirs).isdisjoint(ours):  # most misses; counting is the slow part
-        return 0.0
-    shared = (Counter(ours) & Counter(theirs)).total()
-    return 2 * shared / (len(ours) + len(theirs))
-
-
-def score_text(text: str, answers: Sequence[Gold]) -> tuple[float, float, float]:
+def score_text(text: str, answers: Sequence[Gold], language: str = "en") -> tuple[float, float, float]:
     """The exact match and F1 of `text`, and the score (0 or 1) that abstaining would get."""
-    golds = {normalise(gold) for gold in {answer.text for answer in answers}} - {""} or {""}
-    predicted, blank = normalise(text), float("" in golds)
+    golds = {normalise(gold, language) for gold in {answer.text for answer in answers}} - {""} or {""}
+    predicted, blank = normalise(text, language), float("" in golds)
     if predicted in golds:
         return 1.0, 1.0, blank
-    return 0.0, max(overlap_f1(predicted, gold) for gold in golds), blank
+    return 0.0, max(overlap_f1(predicted, gold, language) for gold in golds), blank
 
 
 @dataclass(frozen=True)
@@ -94,9 +75,11 @@ def first_best(values: np.ndarray) -> int:
 
 def score(data: Dataset, predictions: Predictions) -> Scored:
     data.require_labels()
-    predictions.require_cover(data)
+    predictions = predictions.covering(data)
     texts = [spans[0].text if (spans := predictions.spans[key]) else "" for key in data.ids]
-    scores = np.array([score_text(text, example.answers) for text, example in zip(texts, data, strict=True)])
+    scores = np.array(
+        [score_text(text, example.answers, data.language) for text, example in zip(texts, data, strict=True)]
+    )
     margins = predictions.margins
     return Scored(
         np.array([bool(example.answers) for example in data]),
@@ -109,6 +92,7 @@ def score(data: Dataset, predictions: Predictions) -> Scored:
 def evaluate(data: Dataset, predictions: Predictions) -> dict[str, float]:
     """The official script's figures, in percent, with `avna` and the counts `type1` to `type3`.
 
+    Answers match by the rule of the data's language.
     The `best_*` figures need scores. They are tuned on `data` itself, so they flatter.
     """
     scored = score(data, predictions)

@@ -3,66 +3,96 @@
 import csv
 import io
 import json
+import math
 import re
 import sys
 import warnings
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from qa_lib.analysis.predictions import NO_SPAN_MARGIN, Predictions, Span, checked_threshold
-from qa_lib.data.files import Row, read_records, unique
+from qa_lib.data.dialects import NO_ANSWER_MARKERS, named
+from qa_lib.data.files import CUT_OFF, Row, read_records, unique
 from qa_lib.errors import InputError, some
 from qa_lib.storage import FORMAT, atomic
 
 STORED = "candidates.json"  # the one file of a saved folder that is read back; the others are exports
 # Where a spreadsheet would start a formula, an apostrophe goes first. The scorer deletes ASCII punctuation.
 FORMULA = r"(?='*[-=+@\t\r])"
+TEXT = ("predicted", "prediction_text", "prediction")  # as the course and `evaluate` name the answer
 
 
 def load_predictions(path: str | Path, null_odds: str | Path | None = None) -> Predictions:
-    """Read the official JSON, an n-best file, an `Id,Predicted` CSV, or a folder from `Predictions.save`."""
+    """Read a system's answers, in any form of docs/files.md, at the threshold where it decides itself."""
     path = Path(path).expanduser()
-    if path.is_dir() or path.name == STORED:
-        predictions = _load_stored(path / STORED if path.is_dir() else path)
-    else:
-        predictions = _load_answers(path)
+    stored = path.is_dir() or path.name == STORED
+    predictions = _load_stored(path / STORED if path.is_dir() else path) if stored else _load_answers(path)
     if null_odds is None:
         return predictions
-    odds = _by_id(Path(null_odds).expanduser())
+    return _with_odds(
+        predictions, path, _by_id(Path(null_odds).expanduser()), null_odds, keeps_threshold=stored
+    )
+
+
+def _with_odds(
+    predictions: Predictions, path: Path, odds: dict[str, Any], source: object, keeps_threshold: bool = False
+) -> Predictions:
     if missing := [key for key in predictions.spans if key not in odds]:
-        raise InputError(f"{null_odds} lacks {len(missing):,} of the ids in {path}: {some(missing)}.")
-    margins = {key: _score(f"{null_odds}, id {key!r}", odds[key]) for key in predictions.spans}
-    blank = sum(not spans and margins[key] != NO_SPAN_MARGIN for key, spans in predictions.spans.items())
-    if blank > len(margins) / 100:  # a stray blank span is no sign of a threshold
-        advice = "Load the n-best file or the saved folder; .at(math.inf) gives this file's own answers."
-        warnings.warn(f"{path} is already thresholded: {blank:,} spans are lost. {advice}", stacklevel=2)
-    elif all(0 <= margin <= 1 for margin in margins.values()):
-        warnings.warn(f"{null_odds} seems to hold probabilities. Try .at(0.5), not 0.", stacklevel=2)
-    return replace(predictions, margins=margins)
+        raise InputError(f"{source} lacks {len(missing):,} of the ids in {path}: {some(missing)}.")
+    margins = {key: _score(f"{source}, id {key!r}", odds[key]) for key in predictions.spans}
+    answered = [margins[key] for key, spans in predictions.spans.items() if spans]
+    probabilities = all(0 <= margin <= 1 for margin in margins.values())
+    threshold = predictions.threshold if keeps_threshold else 0.5 * probabilities
+    blank = [x for key, x in margins.items() if not predictions.spans[key] and x != NO_SPAN_MARGIN]
+    if len(blank) > len(margins) / 100:  # a stray blank span is no sign of a threshold
+        advice = "To move the threshold both ways, load the n-best file or the saved folder."
+        warnings.warn(f"{path} is already thresholded: {len(blank):,} spans are lost. {advice}", stacklevel=3)
+        if max(answered, default=threshold) <= min(blank):  # the file's own answers stand
+            threshold = max([threshold, *answered])
+    return replace(predictions, margins=margins, threshold=threshold)
 
 
 def save_predictions(predictions: Predictions, folder: Path) -> None:
     if folder.is_file():
         raise InputError(f"{folder} is a file. Predictions are saved in a folder.")
+    stored = json.dumps({"format": FORMAT, **_stored(predictions)}, default=lambda scalar: scalar.item())
+    files = _exports(_restored(json.loads(stored))) | {STORED: stored.encode()}
+    earlier = _earlier_save(folder)
+    for name, content in files.items():
+        if (folder / name).exists() and name not in earlier and (folder / name).read_bytes() != content:
+            raise InputError(f"{folder} holds a {name} that wasn't saved by qa_lib. Choose another folder.")
+    with ExitStack() as drafts:  # no file is replaced until all are written
+        for name, content in files.items():
+            drafts.enter_context(atomic(folder / name)).write_bytes(content)
+    for name in earlier - files.keys():
+        (folder / name).unlink()
+
+
+def _exports(predictions: Predictions) -> dict[str, bytes]:
     answers, table = predictions.answers(), io.StringIO()
     rows = [("Id", "Predicted"), *answers.items()]
     csv.writer(table).writerows(map(spreadsheet_text, row) for row in rows)
     documents = {
-        STORED: {"format": FORMAT, **_stored(predictions)},
         "predictions.json": answers,
         "best_spans.json": {key: spans[0].text if spans else "" for key, spans in predictions.spans.items()},
-        **({} if predictions.margins is None else {"null_odds.json": dict(predictions.margins)}),
+        **({} if predictions.margins is None else {"null_odds.json": predictions.margins}),
     }
-    texts = {
-        name: json.dumps(value, default=lambda scalar: scalar.item()) for name, value in documents.items()
+    texts = {name: json.dumps(value) for name, value in documents.items()} | {
+        "submission.csv": table.getvalue()
     }
-    with ExitStack() as drafts:  # no file is replaced until all are written
-        for name, text in (texts | {"submission.csv": table.getvalue()}).items():
-            drafts.enter_context(atomic(folder / name)).write_bytes(text.encode(errors="replace"))
-    if predictions.margins is None:
-        (folder / "null_odds.json").unlink(missing_ok=True)  # an earlier save's
+    return {name: text.encode(errors="replace") for name, text in texts.items()}
+
+
+def _earlier_save(folder: Path) -> set[str]:
+    """The files that `save` wrote here: its stored one, and each that still is an export of that."""
+    with suppress(InputError):
+        exports = _exports(_load_stored(folder / STORED))
+        found = (name for name in exports if (folder / name).is_file())
+        return {STORED, *(name for name in found if (folder / name).read_bytes() == exports[name])}
+    return set()
 
 
 def _stored(predictions: Predictions) -> dict[str, Any]:
@@ -93,20 +123,42 @@ def _load_stored(path: Path) -> Predictions:
 
 
 def _by_id(path: Path) -> dict[str, Any]:
-    """A JSON object, or the course's table."""
+    """A JSON object as it is; or each record of a list or a table, as a Row under its id."""
     pairs: list[tuple[str, Any]] = []
-    for place, record in read_records(path, ("id", "predicted")):
-        if isinstance(record, Row):
-            if record["id"] is None:
+    probabilities: dict[str, Any] = {}
+    for place, record in (found for each in read_records(path, [["id"], TEXT]) for found in _records(*each)):
+        fields = named(record) if isinstance(record, dict) else {}
+        unsure = (
+            () if "question" in fields else ("answer", "probability")
+        )  # beside a question, it is the gold
+        if "id" in fields and fields.keys() & {*TEXT, *unsure}:
+            if isinstance(record, Row):
+                fields = {name: _unescaped(cell) for name, cell in record.items()}
+            if fields["id"] is None:
                 raise InputError(f"{place}: the id is blank.")
-            pairs.append((_unescaped(str(record["id"])).strip(), _unescaped(record["predicted"])))
+            key = str(fields["id"]).strip()
+            if fields.keys() == {"id", "probability"}:  # the second of simpletransformers' two lists
+                probabilities[key] = fields["probability"]
+            else:
+                pairs.append((key, Row(fields)))
         elif isinstance(record, dict) and not pairs:
             pairs += record.items()
         else:
-            raise InputError(f"{place}: expected one JSON object, with the question ids as its keys.")
+            raise InputError(
+                f"{place}: expected one JSON object with the ids as its keys, or records with an 'id'."
+            )
     if not pairs:
         raise InputError(f"{path} has no predictions.")
-    return unique(path, pairs)
+    by_id = unique(path, pairs)
+    return by_id | {key: Row(by_id[key], probability=x) for key, x in probabilities.items() if key in by_id}
+
+
+def _records(place: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _records(f"{place}[{index}]", item)
+    else:
+        yield place, value
 
 
 def spreadsheet_text(cell: str) -> str:
@@ -114,16 +166,25 @@ def spreadsheet_text(cell: str) -> str:
 
 
 def _unescaped(cell: Any) -> Any:
-    return re.sub(f"^'{FORMULA}", "", cell) if isinstance(cell, str) else cell
+    if isinstance(cell, str):
+        return re.sub(f"^'{FORMULA}", "", cell)
+    return None if cell is CUT_OFF else cell
 
 
 def _load_answers(path: Path) -> Predictions:
-    spans, nulls = {}, {}
+    spans, nulls, odds = {}, {}, {}
     for key, value in _by_id(path).items():
+        if isinstance(value, Row) and (given := value.get("no_answer_probability")) is not None:
+            odds[key] = _number(given)
         candidates = _candidates(f"{path}, id {key!r}", value)
+        candidates = [
+            span._replace(text="") if span.text in NO_ANSWER_MARKERS else span for span in candidates
+        ]
         spans[key] = tuple(span for span in candidates if span.text)
         if blanks := [span.score for span in candidates if not span.text and span.score is not None]:
             nulls[key] = blanks[0]
+    if any(odds.values()):  # scripts that have no such figure write 0 for all
+        return _with_odds(Predictions(spans), path, odds, f"'no_answer_probability' in {path}")
     if not nulls:
         return Predictions(spans)
     margins = dict.fromkeys(spans, NO_SPAN_MARGIN)
@@ -135,6 +196,11 @@ def _load_answers(path: Path) -> Predictions:
 
 def _candidates(place: str, value: Any) -> list[Span]:
     """One text, or an n-best list in which the null answer is the blank text."""
+    if isinstance(row := value, Row):
+        value = next((row[name] for name in (*TEXT, "answer") if name in row), None)
+        if isinstance(value, list) and all(isinstance(text, str) for text in value):
+            return _ranked_texts(place, value, row.get("probability"))
+        value = str(value) if type(value) is int else value  # as a workbook holds a year
     if value is None or isinstance(value, str):
         return [Span(value or "")]
     spans = []
@@ -145,6 +211,24 @@ def _candidates(place: str, value: Any) -> list[Span]:
         spans.append(Span(entry["text"], score=sum(_score(place, logit) for logit in logits)))
     placeholder = Span("empty", score=0)  # what transformers writes when it finds no span
     return sorted((span for span in spans if span != placeholder), key=lambda span: -(span.score or 0))
+
+
+def _ranked_texts(place: str, texts: list[str], probabilities: Any) -> list[Span]:
+    """simpletransformers' answers, best first. It writes "empty" when it finds no span."""
+    texts = ["" if text == "empty" else text for text in texts]
+    if probabilities is None:
+        return [Span(text) for text in texts if texts[0]]
+    if not isinstance(probabilities, list) or len(probabilities) != len(texts):
+        raise InputError(f"{place}: expected one probability for each answer, not {probabilities!r:.40}.")
+    scores = (math.log(max(_score(place, each), 1e-300)) for each in probabilities)
+    return [Span(text, score=score) for text, score in zip(texts, scores, strict=True)]
+
+
+def _number(cell: Any) -> Any:
+    """A table's cell as a number, with a decimal point or comma, if it is one."""
+    with suppress(ValueError):
+        return float(str(cell).replace(",", "."))
+    return cell
 
 
 def _score(place: str, value: Any) -> float:

@@ -7,7 +7,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qa_lib.data.dataset import Dataset
+from qa_lib.data.dataset import Dataset, Example
 from qa_lib.errors import InputError, some
 
 NO_SPAN_MARGIN = 1e4  # the margin of a question without any span; finite, so that JSON can hold it
@@ -72,9 +72,43 @@ class Predictions:
                 "These predictions have no scores, so no threshold. Load them with null_odds=FILE."
             )
 
-    def require_cover(self, data: Dataset) -> None:
-        if missing := [key for key in data.ids if key not in self.spans]:
+    def covering(self, data: Dataset) -> "Predictions":
+        """These predictions, once they are seen to answer every question of `data` under its id."""
+        missing = [key for key in data.ids if key not in self.spans]
+        if not missing:
+            return self
+        if len(missing) < len(data):
             raise InputError(
                 f"The predictions lack {len(missing):,} of the {len(data):,} questions in {data.name}: "
-                f"{some(missing)}."
+                f"{some(missing)}. Add a blank answer for each, which counts as abstaining. Or score the "
+                f"other {len(data) - len(missing):,} alone: "
+                "data.subset(set(data.ids) & set(predictions.spans))."
             )
+        if self.spans.keys() & data.origin.numbered.keys():
+            return self._renamed(data).covering(data)
+        raise InputError(
+            f"The predictions have none of the ids in {data.name}: theirs are {some(self.spans, 2)}, and its "
+            f"are {some(missing, 2)}. Predict these questions, or give both files the same ids."
+        )
+
+    def _renamed(self, data: Dataset) -> "Predictions":
+        """From the row numbers that release 0.1.0 took for ids, if the spans still fit those rows."""
+        rows = data.origin.numbered
+        if misfits := [key for key, spans in self.spans.items() if not _fit(spans, rows.get(key))]:
+            raise InputError(
+                f"The predictions go by row number, and {some(misfits)} no longer fit their rows in "
+                f"{data.name}. Use the file as it was, or predict again."
+            )
+        return Predictions(
+            {rows[key].id: spans for key, spans in self.spans.items()},
+            self.margins and {rows[key].id: self.margins[key] for key in self.spans},
+            self.threshold,
+            {name: member._renamed(data) for name, member in self.members.items()},
+        )
+
+
+def _fit(spans: tuple[Span, ...], example: Example | None) -> bool:
+    return example is not None and all(
+        text in example.context if start is None else example.context.startswith(text, start)
+        for text, start, *_ in spans
+    )

@@ -8,8 +8,9 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from qa_lib.analysis.metrics import normalise, overlap_f1, score_text
+from qa_lib.analysis.metrics import score_text
 from qa_lib.analysis.predictions import Predictions, Span, abstains
+from qa_lib.analysis.rules import normalise, overlap_f1
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
 
@@ -33,21 +34,22 @@ def stack(members: Sequence[Predictions], fit_on: Dataset, data: Dataset) -> tup
     """
     # Each system's margins have a scale of their own.
     scales = [np.median([abs(m.margins[key]) for key in fit_on.ids]) if m.margins else 0 for m in members]
-    offers = {key: offer for key in {*fit_on.ids, *data.ids} if (offer := _offer(key, members, scales))}
+    language, keys = fit_on.language, {*fit_on.ids, *data.ids}
+    offers = {key: offer for key in keys if (offer := _offer(key, members, scales, language))}
     articles = pd.factorize(pd.Series(fit_on.articles))[0]
     expected, leader = _expected_f1(offers, fit_on, articles % FOLDS), members[0].answers()
     gains = np.zeros(len(fit_on))
     for row, (key, *_, golds) in enumerate(fit_on):
         if key in offers:
             ours = ["", *offers[key].spans][expected[key].argmax()]
-            gains[row] = score_text(ours, golds)[1] - score_text(leader[key], golds)[1]
+            gains[row] = score_text(ours, golds, language)[1] - score_text(leader[key], golds, language)[1]
     residuals = np.bincount(articles, gains - gains.mean())
     head_start = gains.sum() <= np.sqrt(len(residuals) * residuals.var(ddof=1))
 
     spans: dict[str, tuple[Span, ...]] = dict.fromkeys(data.ids, ())
     margins = dict.fromkeys(data.ids, 2.0)
     for key in offers.keys() & data.ids:
-        led = np.array(["", *offers[key].spans], object) == normalise(leader[key])
+        led = np.array(["", *offers[key].spans], object) == normalise(leader[key], language)
         null, *scores = (expected[key] + head_start * led).tolist()
         ranked = sorted(zip(scores, offers[key].spans.values(), strict=True), key=lambda pair: -pair[0])
         spans[key] = tuple(span._replace(score=value) for value, span in ranked[:5])
@@ -55,11 +57,11 @@ def stack(members: Sequence[Predictions], fit_on: Dataset, data: Dataset) -> tup
     return spans, margins
 
 
-def _offer(key: str, members: Sequence[Predictions], scales: Sequence[float]) -> Offer | None:
+def _offer(key: str, members: Sequence[Predictions], scales: Sequence[float], language: str) -> Offer | None:
     spans: dict[str, Span] = {}
     tops, views = [], []
     for member, scale in zip(members, scales, strict=True):
-        top = [(normalise(span.text), span) for span in member.spans[key][:TOP]]
+        top = [(normalise(span.text, language), span) for span in member.spans[key][:TOP]]
         spans |= {text: span for text, span in reversed(top) if text and text not in spans}
         tops.append([text for text, _ in top] or [""])
         margin = member.margins[key] if member.margins else -np.inf
@@ -69,7 +71,9 @@ def _offer(key: str, members: Sequence[Predictions], scales: Sequence[float]) ->
         return None
     answers, sure = np.array(views, float).T
     rank = np.array([[1 / (1 + top.index(text)) if text in top else 0 for top in tops] for text in spans])
-    overlap = np.array([[overlap_f1(top[0], text) for top in tops] for text in spans])  # [span, member]
+    overlap = np.array(
+        [[overlap_f1(top[0], text, language) for top in tops] for text in spans]
+    )  # [span, member]
     length, support = np.log([len(text.split()) for text in spans]), overlap.mean(1)
     overall = np.tile([answers.mean(), sure.mean(), np.log(len(spans))], (len(spans), 1))
     common = np.column_stack([overlap, support, length, overall])
@@ -89,7 +93,11 @@ def _expected_f1(offers: dict[str, Offer], fit_on: Dataset, folds: np.ndarray) -
         chance = _fit([offer.features for offer, _ in seen], [bool(golds) for _, golds in seen])
         quality = _fit(
             [offer.span_features for offer, _ in answerable],
-            [score_text(text, golds)[1] for offer, golds in answerable for text in offer.spans],
+            [
+                score_text(text, golds, fit_on.language)[1]
+                for offer, golds in answerable
+                for text in offer.spans
+            ],
         )
         if keys := sorted(key for key in offers if fold_of.get(key, fold) == fold):
             f1 = iter(quality([offers[key].span_features for key in keys]))

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import random
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
+from qa_lib.data.languages import checked_language, find_language
 from qa_lib.errors import InputError, some
 
 # The half of SQuAD's dev set that both reports call "dev".
@@ -19,6 +21,11 @@ SELECT_ARTICLES = frozenset(
         "Yuan_dynasty",
     }
 )
+
+
+def plain_spelling(text: str) -> str:
+    """One spelling for all copies of a text that differ in white space or Unicode form."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 class Gold(NamedTuple):
@@ -34,16 +41,33 @@ class Example(NamedTuple):
     answers: tuple[Gold, ...] = ()  # empty when the question is unanswerable
 
 
+class Origin(NamedTuple):
+    """What a data set, and each part of it, remembers of its file."""
+
+    numbered: Mapping[str, Example] = {}  # questions without an id, as release 0.1.0 named them
+    unannotated: tuple[str, ...] = ()  # the ids of tasks that were left out
+    unread: tuple[str, ...] = ()  # an unlabelled file's other fields
+
+
 class Dataset:
     """An ordered collection of examples with unique ids."""
 
     def __init__(
-        self, examples: Iterable[Example], name: str = "data", labelled: bool = True, moved: int = 0
+        self,
+        examples: Iterable[Example],
+        name: str = "data",
+        labelled: bool = True,
+        moved: int = 0,
+        *,
+        language: str | None = None,
+        origin: Origin | None = None,
     ) -> None:
         self.examples = tuple(examples)
         self.name = name
         self.labelled = labelled
         self.moved = moved  # how many answers had their offset repaired when the file was read
+        self.origin = origin or Origin()
+        self._language = None if language is None else checked_language(language)
         self.ids = [example.id for example in self.examples]
         if len(set(self.ids)) < len(self.ids):
             repeated = [key for key, count in Counter(self.ids).items() if count > 1]
@@ -68,12 +92,21 @@ class Dataset:
         """How many answers don't occur in their context."""
         return sum(answer.start is None for example in self for answer in example.answers)
 
+    @cached_property
+    def language(self) -> str:
+        """As given, or found from fifty questions and their passages. It decides how answers are scored."""
+        sample = self.examples[:: max(1, len(self) // 50)]
+        texts = dict.fromkeys(text for example in sample for text in (example.context, example.question))
+        return self._language or find_language(list(texts))
+
     def require_labels(self) -> None:
         if not self.examples:
             raise InputError(f"{self.name} has no questions.")
         if not self.labelled:
+            unread = self.origin.unread
+            advice = f" If they are in {some(unread)}, rename that column to 'answer'." if unread else ""
             raise InputError(
-                f"{self.name} has no answers: it can be predicted, but not scored or trained on."
+                f"{self.name} has no answers: it can be predicted, but not scored or trained on.{advice}"
             )
 
     def subset(self, ids: Iterable[str]) -> "Dataset":
@@ -81,7 +114,8 @@ class Dataset:
         wanted = set(map(str, ids))
         if missing := sorted(wanted.difference(self.ids)):
             raise InputError(f"{self.name} lacks {len(missing)} of these ids: {some(missing)}.")
-        return Dataset((example for example in self if example.id in wanted), self.name, self.labelled)
+        kept = (example for example in self if example.id in wanted)
+        return Dataset(kept, self.name, self.labelled, language=self.language, origin=self.origin)
 
     def sample(self, size: int | None, seed: int = 0) -> "Dataset":
         """At most `size` questions. With one seed, a smaller sample is part of a larger one."""
@@ -90,10 +124,32 @@ class Dataset:
         return self.subset(random.Random(seed).sample(self.ids, len(self))[:size])
 
     @cached_property
+    def passages(self) -> list[str]:
+        """Each question's context, in its plain spelling."""
+        spellings = {context: plain_spelling(context) for context in {example.context for example in self}}
+        return [spellings[example.context] for example in self]
+
+    @cached_property
     def articles(self) -> list[str]:
-        """Each question's unit of independence: its title or, without several titles, its context."""
-        titled = len({example.title for example in self}) > 1
-        return [(titled and example.title) or example.context for example in self]
+        """Each question's unit of independence, which joins all that share a title or a passage.
+
+        It is named by a title, or else by its passage. If all would be one unit, each passage is its own,
+        or each title where there is one passage only.
+        """
+        joined: dict[str, str] = {}
+
+        def unit(name: str) -> str:
+            while name in joined:
+                joined[name] = joined.get(joined[name], joined[name])  # halves the way for next time
+                name = joined[name]
+            return name
+
+        for title, passage in dict.fromkeys(zip((each.title for each in self), self.passages, strict=True)):
+            if title and unit(title) != unit(passage):
+                joined[unit(passage)] = unit(title)
+        units = list(map(unit, self.passages))
+        titles = [example.title for example in self]
+        return next((each for each in (units, self.passages, titles) if len(set(each)) > 1), units)
 
     def split(self, share: float = 0.5, seed: int = 0) -> tuple["Dataset", "Dataset"]:
         """The select and report parts, which share no article.

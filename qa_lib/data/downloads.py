@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from qa_lib.errors import InputError, UnavailableError, some
 from qa_lib.progress import progress_of
-from qa_lib.storage import cache_dir
+from qa_lib.storage import cache_dir, writing
 
 SQUAD_URL = "https://rajpurkar.github.io/SQuAD-explorer/dataset"
 SQUAD_SHA256 = {
@@ -36,6 +36,8 @@ def fetch(url: str, sha256: str | None = None) -> Path:
 
     folder = cache_dir() / "downloads" / hashlib.sha256(url.encode()).hexdigest()[:12]
     path = folder / Path(urlsplit(url).path).name
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
     try:
         with progress_of(f"downloading {path.name}", total=1, unit="B", unit_scale=True) as bar:
             pooch.retrieve(url, sha256, path.name, folder, progressbar=bar)

@@ -1,15 +1,16 @@
-"""Read JSON, JSON Lines, Parquet and delimited text, gzipped or not, as records that know their place."""
+"""Read JSON, JSON Lines, Parquet, workbooks and delimited text as records that know their place."""
 
 import csv
 import gzip
 import io
 import json
 import re
+import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +22,9 @@ MAX_GZIP_RATIO = 500  # text with repeated passages stays far below; a run of on
 HEADER_LINES = 50
 SEPARATORS = ",\t;|"
 
+CUT_OFF = ...  # stands for each cell that a row of text ends too early to have
+
+Columns = Sequence[Sequence[str]]  # for each required column, the names that it may have
 Records = Iterator[tuple[str, Any]]  # a place to name in messages, and a JSON value or a Row
 
 
@@ -28,7 +32,20 @@ class Row(dict[str, Any]):
     """A table's cells by column name, as opposed to a JSON object."""
 
 
-def read_records(path: Path, columns: Sequence[str] = ()) -> Records:
+class Formatted:
+    """A workbook's cell that shows other text than its value, as 0.25 shows 25%."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+    def __repr__(self) -> str:
+        return f"the date or formatted number {self.value}: format the column as text, and type it again"
+
+
+def read_records(path: Path, columns: Columns = ()) -> Records:
     """A file's JSON values, or the rows of its table, which must have these `columns`."""
     try:
         with path.open("rb") as raw:
@@ -37,10 +54,12 @@ def read_records(path: Path, columns: Sequence[str] = ()) -> Records:
             head = file.read(1024).lstrip(b"\xef\xbb\xbf \t\r\n")
             file.seek(0)
             if head.startswith(b"PK\x03\x04"):
-                raise InputError(f"{path} is a workbook or a zip archive. Save it as CSV, or unpack it.")
-            if head.startswith(b"PAR1"):
+                yield from _workbook(path, file, columns)
+            elif head.startswith(b"PAR1"):
                 yield from _parquet(path, file, columns)
-            elif head.startswith(b"{") or {".json", ".jsonl"} & {suffix.lower() for suffix in path.suffixes}:
+            elif re.match(rb"\{|\[\s*[{\[]", head) or {".json", ".jsonl"} & {
+                suffix.lower() for suffix in path.suffixes
+            }:
                 yield from _json(path, file)
             else:
                 with io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
@@ -52,10 +71,9 @@ def read_records(path: Path, columns: Sequence[str] = ()) -> Records:
         raise InputError(f"{path} can't be read: {getattr(error, 'strerror', None) or error}.") from error
 
 
-def column_names(place: str, header: Iterable[Any], required: Sequence[str]) -> list[str]:
-    """The header in lower case, with `_` between words."""
-    names = list(map(_column_name, header))
-    if missing := [name for name in required if name not in names]:
+def column_names(place: str, header: Iterable[Any], required: Columns) -> list[str]:
+    names = list(map(column_name, header))
+    if missing := [choices[0] for choices in required if set(choices).isdisjoint(names)]:
         raise InputError(f"{place}: there is no column {some(missing)}. Found: {some(names, 10)}.")
     if repeated := _repeated(filter(None, names)):
         raise InputError(f"{place}: more than one column is named {some(repeated)}.")
@@ -70,8 +88,14 @@ def unique(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def _column_name(cell: Any) -> str:
-    return "_".join(re.findall(r"[^\W_]+", str(cell).lower()))[:60]
+def column_name(cell: Any) -> str:
+    """In lower case, with `_` between words."""
+    return "_".join(re.findall(r"[^\W_]+", str("" if cell is None else cell).lower()))[:60]
+
+
+def _matches(header: Iterable[Any], columns: Columns) -> int:
+    names = set(map(column_name, header))
+    return sum(not names.isdisjoint(choices) for choices in columns)
 
 
 def _repeated(names: Iterable[str]) -> list[str]:
@@ -83,13 +107,17 @@ def _check_size(path: Path, size: int) -> None:
         raise InputError(f"{path} holds more than the limit of {MAX_BYTES / 2**30:g} GiB. Split it.")
 
 
+def _check_unpacking(path: Path, packed: int, unpacked: int) -> None:
+    _check_size(path, unpacked)
+    if unpacked > 2**25 + MAX_GZIP_RATIO * packed:
+        raise InputError(f"{path} unpacks to more than the limit of {MAX_GZIP_RATIO} times its size.")
+
+
 def _unpacked(path: Path, raw: IO[bytes]) -> Any:
     """Measure the content first, keeping none of it, so that a bomb costs no memory."""
     file = gzip.GzipFile(fileobj=raw)
     while file.read(2**22):
-        _check_size(path, file.tell())
-        if file.tell() > 2**25 + MAX_GZIP_RATIO * raw.tell():
-            raise InputError(f"{path} unpacks to more than the limit of {MAX_GZIP_RATIO} times its size.")
+        _check_unpacking(path, raw.tell(), file.tell())
     file.seek(0)
     return file
 
@@ -117,7 +145,7 @@ def _json(path: Path, file: IO[bytes]) -> Records:
         yield f"{path}, line {number}", parse(line, number)
 
 
-def _parquet(path: Path, file: IO[bytes], columns: Sequence[str]) -> Records:
+def _parquet(path: Path, file: IO[bytes], columns: Columns) -> Records:
     from pyarrow import ArrowException, parquet
 
     try:
@@ -134,7 +162,49 @@ def _parquet(path: Path, file: IO[bytes], columns: Sequence[str]) -> Records:
         raise InputError(f"{path}: broken Parquet ({' '.join(str(error).split())})") from error
 
 
-def _header(path: Path, text: IO[str], columns: Sequence[str]) -> tuple[int, str, str]:
+def _workbook(path: Path, file: IO[bytes], columns: Columns) -> Records:
+    """The one sheet that has these columns, below any title."""
+    from openpyxl import load_workbook
+
+    try:
+        _check_unpacking(
+            path, path.stat().st_size, sum(part.file_size for part in zipfile.ZipFile(file).filelist)
+        )
+        sheets = {
+            sheet.title: _sheet_rows(sheet) for sheet in load_workbook(file, True, data_only=True).worksheets
+        }
+        tops = {title: list(islice(rows, HEADER_LINES)) or [[]] for title, rows in sheets.items()}
+        headers = {title: max(rows, key=lambda row: _matches(row, columns)) for title, rows in tops.items()}
+        title, *others = sorted(headers, key=lambda title: -_matches(headers[title], columns))
+        if others and _matches(headers[others[0]], columns) == len(columns):
+            raise InputError(f"{path} has such a table in {title!r} and in {others[0]!r}. Keep one sheet.")
+        first = tops[title].index(header := headers[title]) + 1
+        names = column_names(f"{path}, row {first}", header, columns)
+        for number, row in enumerate(chain(tops[title][first:], sheets[title]), first + 1):
+            if any(cell is not None for cell in row) and row != header:
+                yield f"{path}, row {number}", Row(zip(names, chain(row, repeat(None)), strict=False))
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, OSError, KeyError, ValueError, SyntaxError) as error:
+        raise InputError(
+            f"{path} is a zip archive, but no .xlsx workbook. Save it as CSV, or unpack it."
+        ) from error
+
+
+def _sheet_rows(sheet: Any) -> Iterator[list[Any]]:
+    from openpyxl.utils.escape import unescape
+
+    def value(cell: Any) -> Any:
+        if isinstance(cell.value, str):
+            return unescape(cell.value) if cell.value.strip() else None
+        plain = cell.value is None or cell.data_type == "b" or cell.number_format in ("General", "0", "@")
+        return cell.value if plain else Formatted(cell.value)
+
+    sheet.reset_dimensions()  # some programs state too few rows
+    return ([value(cell) for cell in row] for row in sheet.iter_rows())
+
+
+def _header(path: Path, text: IO[str], columns: Columns) -> tuple[int, str, str]:
     """The number, text and separator of the first line that best matches `columns`, below any title."""
     candidates = [
         (number, line, separator)
@@ -144,10 +214,10 @@ def _header(path: Path, text: IO[str], columns: Sequence[str]) -> tuple[int, str
     ]
     if not candidates:
         raise InputError(f"{path} is empty, or starts with {HEADER_LINES} empty lines.")
-    return max(candidates, key=lambda at: len({*map(_column_name, at[1][:10_000].split(at[2]))} & {*columns}))
+    return max(candidates, key=lambda at: _matches(at[1][:10_000].split(at[2]), columns))
 
 
-def _delimited(path: Path, text: IO[str], columns: Sequence[str]) -> Records:
+def _delimited(path: Path, text: IO[str], columns: Columns) -> Records:
     """Cells stay text, as typed; a blank one is None."""
     first, line, separator = _header(path, text, columns)
     text.seek(0)
@@ -168,7 +238,7 @@ def _delimited(path: Path, text: IO[str], columns: Sequence[str]) -> Records:
                     f"{place} has more cells than the header. Quote text that holds {separator!r}."
                 )
             if any(cells) and row != header:  # joined files repeat their header
-                yield place, Row(zip(names, cells + [None] * len(names), strict=False))
+                yield place, Row(zip(names, chain(cells, repeat(CUT_OFF)), strict=False))
             place = f"{path}, line {first + rows.line_num}"
     except csv.Error as error:
         raise InputError(f'{place}: a quote is out of place. Inside "…", write each " twice.') from error

@@ -1,42 +1,42 @@
-"""Turn nested or flat question records into a Dataset, repairing their offsets."""
+"""Turn a file's records into a Dataset: one example for each question, with its id and its gold answers."""
 
-import math
-import re
+import hashlib
 import warnings
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from difflib import get_close_matches
-from functools import lru_cache
-from itertools import zip_longest
-from numbers import Real
+from functools import cache
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qa_lib.data.dataset import Dataset, Example, Gold
-from qa_lib.data.files import Records, column_names, read_records
+from qa_lib.data.dataset import Dataset, Example, Origin, plain_spelling
+from qa_lib.data.dialects import Question, named, question_in
+from qa_lib.data.files import Records, Row, column_names, read_records
+from qa_lib.data.offsets import locate
 from qa_lib.errors import InputError, some
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-COLUMNS = ("question", "context")
-ANSWER_FIELDS = ("answers", "answer", "answer_text")
+COLUMNS = (("question",), ("context", "text"))
 LEVELS = ("data", "paragraphs", "qas")
-PRINTED_LIST = re.compile(r"""\[?\{["'](text|answer_start)["']:|\[(["'].*["'])?\]$""")  # as to_csv writes one
 
 
-def load_squad(source: "str | Path | DataFrame") -> Dataset:
-    """Read SQuAD JSON, JSON Lines, Parquet, CSV or TSV, gzipped or not, or a DataFrame."""
+def load_squad(source: "str | Path | DataFrame", language: str | None = None) -> Dataset:
+    """Read a file of questions, or a DataFrame. Without `language`, such as "de", it is detected."""
     if isinstance(source, str | Path):
-        data = _dataset(read_records(Path(source).expanduser(), COLUMNS), Path(source).name)
+        data = _dataset(read_records(Path(source).expanduser(), COLUMNS), Path(source).name, language)
     else:
-        data = _dataset(_frame_records(source), "DataFrame")
+        data = _dataset(_frame_records(source), "DataFrame", language)
     if data.moved or data.absent:
         warnings.warn(
             f"{data.name}: {data.moved:,} answer(s) had a wrong offset and moved to the nearest occurrence; "
             f"{data.absent:,} are absent from their context, and will score but not train.",
             stacklevel=2,
         )
+    if data.origin.unannotated:
+        count = len(data.origin.unannotated)
+        warnings.warn(f"{data.name}: {count:,} task(s) that nobody has annotated are left out.", stacklevel=2)
     return data
 
 
@@ -46,7 +46,7 @@ def _frame_records(frame: "DataFrame") -> Records:
     names = column_names("DataFrame", frame.columns, COLUMNS)
     frame = frame.dropna(how="all").astype(object)
     for index, *cells in frame.where(frame.notna(), None).itertuples(name=None):
-        yield f"DataFrame, row {index}", dict(zip(names, cells, strict=True))
+        yield f"DataFrame, row {index}", Row(zip(names, cells, strict=True))
 
 
 def _flatten(place: str, node: Any, inherited: dict[str, Any]) -> Records:
@@ -54,110 +54,105 @@ def _flatten(place: str, node: Any, inherited: dict[str, Any]) -> Records:
     if isinstance(node, list):
         for index, child in enumerate(node):
             yield from _flatten(f"{place}[{index}]", child, inherited)
-    elif not isinstance(node, dict):
+        return
+    if not isinstance(node, dict):
         raise InputError(f"{place}: expected an object with questions, not {node!r:.40}.")
-    elif "question" not in node and (levels := [key for key in LEVELS if isinstance(node.get(key), list)]):
-        above = inherited | {key: node[key] for key in ("title", "context") if key in node}
+    node = named(node)
+    if "question" not in node and (levels := [key for key in LEVELS if isinstance(node.get(key), list)]):
+        above = inherited | {key: node[key] for key in ("title", "context", "document_id") if key in node}
         yield from _flatten(f"{place}, {levels[0]}", node[levels[0]], above)
-    else:
+    elif node.keys() != {"header"}:  # MRQA's first line
         yield place, inherited | node
 
 
-def _dataset(records: Records, name: str) -> Dataset:
-    examples: list[Example] = []
+def _questions(records: Records) -> Iterator[Question]:
     shared: dict[str, str] = {}  # flat files repeat a passage for each of its questions
-    labelled, moved = False, 0
     for place, row in (found for record in records for found in _flatten(*record, {})):
         try:
-            question, context = _text(row, "question"), _text(row, "context")
-            key, title = _text(row, "id", "").strip(), _text(row, "title", "")
-            given = list(_answers(row))
+            each = question_in(place, row)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
-        title, context = shared.setdefault(title, title), shared.setdefault(context, context)
-        golds = []
-        for text, start in given:
-            golds.append(gold := _locate(context, text, start))
-            moved += start is not None and gold.start not in (start, None)
-        labelled = labelled or bool(golds) or row.get("is_impossible") is not None
-        key = key or f"question-{len(examples) + 1}"
-        examples.append(Example(key, title, question, context, tuple(golds)))
-    if not examples:
+        yield each._replace(
+            title=shared.setdefault(each.title, each.title),
+            context=shared.setdefault(each.context, each.context),
+        )
+
+
+def _dataset(records: Records, name: str, language: str | None) -> Dataset:
+    rows = list(_questions(records))
+    if not rows:
         raise InputError(f"{name} has no questions.")
-    return Dataset(examples, name, labelled, moved)
+    annotated = any(row.annotated for row in rows)
+    labelled = annotated or any(row.answers or row.impossible is not None for row in rows)
+    if labelled and not annotated:
+        _refuse_unread_answers(rows)
+
+    examples: dict[int, Example] = {}  # by the first row of each question
+    numbered, unannotated, moved = {}, [], 0
+    for number, (row, title, (first, key)) in enumerate(zip(rows, _titles(rows), _ids(rows), strict=True)):
+        if annotated and not row.annotated:
+            unannotated.append(key)
+            continue
+        golds = [locate(row.context, text, start) for text, start in row.answers]
+        moved += sum(
+            start is not None and gold.start not in (start, None)
+            for gold, (_, start) in zip(golds, row.answers, strict=True)
+        )
+        earlier = examples[first].answers if first in examples else ()
+        examples[first] = Example(key, title, row.question, row.context, (*earlier, *golds))
+        if not row.id or row.document is not None:
+            numbered[f"question-{number + 1}"] = examples[first]
+    origin = Origin(
+        numbered,
+        tuple(unannotated),
+        () if labelled else tuple({name: 0 for row in rows for name in row.unread}),
+    )
+    return Dataset(examples.values(), name, labelled, moved, language=language, origin=origin)
 
 
-def _text(row: dict[str, Any], field: str, default: str | None = None) -> str:
-    value = row.get(field)
-    if isinstance(value, str):
-        return value
-    if isinstance(value, Real):  # an integer id, or a year that pandas made a float of
-        return "" if value != value else str(value).removesuffix(".0")  # NaN is pandas' blank
-    if value is not None:
-        raise InputError(f"{field!r} must be text, not {value!r:.40}.")
-    if default is None:
-        raise InputError(f"{field!r} is blank." if field in row else f"no {field!r} among {some(row, 10)}.")
-    return default
+def _refuse_unread_answers(rows: list[Question]) -> None:
+    """A question is unanswerable because its file says so, and never because we missed its answer."""
+    any_field = any(row.has_answer_field for row in rows)
+    for row in rows:
+        if row.answers or row.impossible:
+            continue
+        likely = [name for name, x in row.unread.items() if isinstance(x, str) and x in row.context]
+        if likely or row.impossible is False or not any_field:
+            names = likely or list(row.unread)
+            advice = f"If it is in {some(names)}, rename that to 'answer'" if names else "Add it"
+            raise InputError(
+                f"{row.place}: the question has no answer, but isn't marked as unanswerable. "
+                f"{advice}, or set is_impossible to true."
+            )
 
 
-def _answers(row: dict[str, Any]) -> Iterator[tuple[str, int | None]]:
-    """The texts that aren't blank, with their offsets as given."""
-    field = next((field for field in ANSWER_FIELDS if field in row), None)
-    if field is None and (near := _like_answer(tuple(row))):
-        raise InputError(f"there is no 'answer', but there is {near[0]!r}. Rename it.")
-    value = row.get(field or "")
-    if isinstance(value, str) and PRINTED_LIST.match(value) and value not in _text(row, "context"):
-        raise InputError(f"{field!r} holds a printed list. Give one answer as plain text, or use JSON Lines.")
-    if isinstance(value, dict) and "text" in value:  # Hugging Face's parallel lists
-        texts, starts = _listed(value["text"]), _listed(value.get("answer_start"))
-    else:
-        texts, starts = _listed(value), _listed(row.get("answer_start"))
-    for item, start in zip_longest(texts, starts[: len(texts)]):
-        answer = item if isinstance(item, dict) else {"text": item, "answer_start": start}
-        if item is not None and (text := _text(answer, "text")).strip():
-            yield text, _offset(answer.get("answer_start"))
+def _titles(rows: list[Question]) -> list[str]:
+    """If no title is repeated in the next row, each was typed once for the blank ones below it."""
+    titles = [row.title for row in rows]
+    if any(title and title == below for title, below in pairwise(titles)):
+        return titles
+    return list(accumulate(titles, lambda above, title: title or str(above)))
 
 
-@lru_cache
-def _like_answer(fields: tuple[str, ...]) -> list[str]:
-    """A misnamed answer column would otherwise pass for an unlabelled file."""
-    return [
-        name for name in fields if name.endswith("_answer") or get_close_matches(name, ["answer"], 1, 0.7)
+def _ids(rows: list[Question]) -> Iterator[tuple[int, str]]:
+    """For each row, its question's first row and id. Without an id, the text names it: rows may be sorted."""
+    digest = cache(lambda text: hashlib.sha256(plain_spelling(text).encode(errors="replace")).hexdigest())
+
+    def by_text(row: Question) -> str:
+        return digest.__wrapped__(f"{digest(row.context)} {row.question}")[:12]
+
+    seen: dict[tuple[str, str, str], int] = {}
+    firsts = [
+        seen.setdefault((row.id, row.question, row.context), number) if row.one_of_several else number
+        for number, row in enumerate(rows)
     ]
-
-
-def _listed(value: Any) -> list[Any]:
-    """The items of a list or an array, or the one value."""
-    return list(value) if isinstance(value, list | tuple) or getattr(value, "shape", None) else [value]
-
-
-def _offset(value: Any) -> int | None:
-    if value is None or type(value) is int:
-        return value
-    with suppress(ValueError):
-        number = float(str(value).strip().removesuffix(",0") or "nan")  # spreadsheets write 12.0 or 12,0
-        if number.is_integer() or math.isnan(number):
-            return None if math.isnan(number) else int(number)
-    raise InputError(f"'answer_start' must be a whole number, not {value!r:.40}.")
-
-
-def _locate(context: str, text: str, start: int | None) -> Gold:
-    """The occurrence nearest to `start`. The context is never altered."""
-    if start is None:
-        return Gold(text.strip(), _first_occurrence(context, text.strip()))
-    start = max(start, 0)
-    if context.startswith(text, start):
-        return Gold(text, start)
-    text = text if text in context else text.strip()
-    around = {context.rfind(text, 0, start + len(text)), context.find(text, start)} - {-1}
-    return Gold(text, min(sorted(around), key=lambda at: abs(at - start), default=None))
-
-
-def _first_occurrence(context: str, text: str) -> int | None:
-    """Whole words win, so that `7` isn't found inside `1871`."""
-    at = first = context.find(text)
-    while at >= 0 and (
-        context[at - 1 : at].isalnum() or context[at + len(text) : at + len(text) + 1].isalnum()
-    ):
-        at = context.find(text, at + 1)
-    return None if first < 0 else max(at, first)
+    uses, repeats = Counter(rows[first].id for first in set(firsts)), Counter[str]()
+    keys: dict[int, str] = {}
+    for first in firsts:
+        if first not in keys:
+            row = rows[first]
+            keys[first] = row.id
+            if not row.id or (uses[row.id] > 1 and row.document is not None):
+                repeats[key := f"{row.id or 'q'}-{row.document or by_text(row)}"] += 1
+                keys[first] = key if repeats[key] == 1 else f"{key}-{repeats[key]}"
+        yield first, keys[first]

@@ -3,12 +3,40 @@
 from collections.abc import Callable
 from typing import Any
 
+import anywidget
 import ipywidgets
+import traitlets
 
+from qa_lib.analysis.predictions import NO_SPAN_MARGIN
 from qa_lib.errors import InputError
 from qa_lib.explorer.pages import literal
 
 MARK = "background: #f0e442; color: #000; border-radius: 3px; padding: 1px 0"
+PASSAGE = "position: relative; max-height: 16em; overflow-y: auto; white-space: pre-wrap; line-height: 1.6"
+
+
+class Result(anywidget.AnyWidget):
+    """HTML, with its passage scrolled to the answer."""
+
+    _esm = """
+    export default {
+      render({ model, el }) {
+        const scroll = () => {
+          const mark = el.querySelector("mark");
+          mark?.parentElement.scrollTo(0, mark.offsetTop - mark.parentElement.clientHeight / 3);
+        };
+        const draw = () => {
+          el.innerHTML = model.get("value");
+          scroll();
+        };
+        model.on("change:value", draw);
+        draw();
+        const resizes = new ResizeObserver(scroll); // a notebook attaches the output later
+        resizes.observe(el);
+        return () => resizes.disconnect();
+      },
+    };"""
+    value = traitlets.Unicode().tag(sync=True)
 
 
 def ask_box(reader: Callable[..., Any], context: str = "", question: str = "") -> ipywidgets.VBox:
@@ -17,7 +45,7 @@ def ask_box(reader: Callable[..., Any], context: str = "", question: str = "") -
     passage = ipywidgets.Textarea(context, placeholder="Paste a passage", rows=6, **box)
     asked = ipywidgets.Text(question, placeholder="Ask a question", **box)
     button = ipywidgets.Button(description="Ask", button_style="primary", layout={"width": "6em"})
-    result = ipywidgets.HTML()
+    result = Result()
 
     def ask(_: Any = None) -> None:
         if not (passage.value.strip() and asked.value.strip()):
@@ -48,9 +76,12 @@ def _marked(context: str, answer: Any) -> str:
             context[answer.end :],
         )
         passage = f'{literal(before)}<mark style="{MARK}">{literal(inside)}</mark>{literal(after)}'
-    figures = {"score": answer.score if answer.text else None, "margin": answer.margin}
+    figures = {
+        "score": answer.score if answer.text else None,
+        "margin": None if answer.margin == NO_SPAN_MARGIN else answer.margin,
+    }
     details = " · ".join(f"{name} {value:.2f}" for name, value in figures.items() if value is not None)
     return (
         f'<div><b>{verdict}</b> &ensp;<span style="opacity: 0.7">{details}</span></div>'
-        f'<div dir="auto" style="white-space: pre-wrap; line-height: 1.6">{passage}</div>'
+        f'<div dir="auto" tabindex="0" style="{PASSAGE}">{passage}</div>'
     )

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from qa_lib.analysis.metrics import ERRORS, Scored, normalise, score
+from qa_lib.analysis.metrics import ERRORS, Scored, score
 from qa_lib.analysis.predictions import Predictions
+from qa_lib.analysis.rules import normalise
 from qa_lib.analysis.slices import slices
 from qa_lib.analysis.thresholds import tune_threshold
 from qa_lib.data.dataset import Dataset, Example
@@ -49,7 +50,9 @@ def _system(
     table: dict[str, Any] = {
         "name": name,
         "spans": spans,
-        "wording": _numbered((normalise(each[0][0]) if each else "" for each in spans), wordings),
+        "wording": _numbered(
+            (normalise(each[0][0], data.language) if each else "" for each in spans), wordings
+        ),
         "answering": _outcomes(scored, math.inf),
         "abstaining": _outcomes(scored, -math.inf),
         "members": [_member(data, *member) for member in predictions.members.items()],

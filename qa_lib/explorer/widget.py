@@ -12,6 +12,7 @@ import traitlets
 from qa_lib.analysis.checks import Systems, named
 from qa_lib.analysis.metrics import evaluate
 from qa_lib.analysis.predictions import Predictions, checked_threshold
+from qa_lib.analysis.rules import rule_name
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError, unknown
 from qa_lib.explorer.pages import SCRIPT, STYLE, offline_page, summary
@@ -34,7 +35,11 @@ class Explorer(anywidget.AnyWidget):
         self, data: Dataset, systems: dict[str, Predictions], title: str, tuned: Mapping[str, float]
     ) -> None:
         self._data, self._systems, self._title = data, systems, title
-        content = tables(data, systems, tuned) | {"title": title, "data": data.name}
+        content = tables(data, systems, tuned) | {
+            "title": title,
+            "data": data.name,
+            "rule": rule_name(data.language),
+        }
         super().__init__(
             _tables=gzip.compress(json.dumps(content, separators=(",", ":")).encode(), 6, mtime=0),
             _thresholds=[as_text(predictions.threshold) for predictions in systems.values()],
@@ -67,7 +72,10 @@ class Explorer(anywidget.AnyWidget):
                 name: (None if each.margins is None else each.threshold, evaluate(self._data, each))
                 for name, each in self._current().items()
             }
-            bundle[0]["text/html"] = summary(f"{self._title}: {len(self._data):,} questions", scores)
+            bundle[0]["text/html"] = summary(
+                f"{self._title}: {len(self._data):,} questions, scored by {rule_name(self._data.language)}",
+                scores,
+            )
         return bundle
 
     def _current(self) -> dict[str, Predictions]:
@@ -113,7 +121,7 @@ def explore(
     """
     data.require_labels()
     given = {"model": predictions} if isinstance(predictions, Predictions) else predictions
-    systems = {str(name): each for name, each in named(given, "predictions").items()}
+    systems = {str(name): each.covering(data) for name, each in named(given, "predictions").items()}
     if not isinstance(tuned, Mapping | None):
         raise InputError(f"tuned must be a dict of thresholds by model name, not {tuned!r}.")
     marks = {str(name): checked_threshold(threshold) for name, threshold in (tuned or {}).items()}

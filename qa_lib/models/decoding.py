@@ -27,17 +27,20 @@ class Candidates(NamedTuple):
         shape = (windows, top_k + SPARE)
         return cls(np.zeros(windows), np.full(shape, -np.inf), np.zeros(shape, int), np.zeros(shape, int))
 
-    def fill(self, rows: np.ndarray, logits: Tensor, blank: np.ndarray, max_answer: int) -> None:
+    def fill(self, rows: np.ndarray, logits: Tensor, blank: np.ndarray, max_answer: int | None) -> None:
         """Take the best legal spans from the [B, 1 + C, 2] logits of these windows."""
         self.null[rows] = logits[:, 0].sum(-1).numpy()
-        if reach := min(max_answer, blank.shape[1]):
+        if reach := min(max_answer or blank.shape[1], blank.shape[1]):
             start, end = logits[:, 1:].masked_fill(torch.from_numpy(blank)[..., None], -torch.inf).unbind(-1)
             ends = F.pad(end, (0, reach - 1), value=-torch.inf).unfold(1, reach, 1)  # [B, C, reach]
-            spans = (start[..., None] + ends).flatten(1)
-            score, index = (each.numpy() for each in spans.topk(min(self.score.shape[1], spans.shape[1])))
-            found = np.s_[rows, : score.shape[1]]
-            self.score[found], self.first[found] = score, index // reach
-            self.last[found] = index // reach + index % reach
+            # The K best spans begin at the K starts whose own best spans are best.
+            firsts = (start + ends.amax(2)).topk(min(self.score.shape[1], start.shape[1])).indices
+            windows = torch.arange(len(rows))[:, None]
+            spans = (start[windows, firsts][..., None] + ends[windows, firsts]).flatten(1)
+            score, index = spans.topk(min(self.score.shape[1], spans.shape[1]))
+            first, found = firsts[windows, index // reach], np.s_[rows, : score.shape[1]]
+            self.score[found], self.first[found] = score.numpy(), first.numpy()
+            self.last[found] = (first + index % reach).numpy()
 
 
 def decode(data: Dataset, windows: Windows, candidates: Candidates, top_k: int) -> Predictions:

@@ -124,7 +124,7 @@ class Model(nn.Module):
         """Each batch's window numbers and logits, without dropout or gradients."""
         if self.training:
             self.eval()
-        batches = windows.batches(np.arange(len(windows)), self.batch_tokens)
+        batches = windows.batches(np.arange(len(windows)), self.batch_tokens, self.embedder.ignores_padding)
         for rows in progress_of("predicting", batches) if progress else batches:
             with torch.no_grad():
                 logits = self(self.pack(windows, rows)).cpu()

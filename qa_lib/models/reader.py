@@ -11,9 +11,9 @@ from qa_lib.analysis.predictions import Predictions, abstains, checked_threshold
 from qa_lib.config import SETTINGS, WORD_LEVEL, Config, checked, configure, typed
 from qa_lib.data.dataset import Dataset, Example
 from qa_lib.errors import InputError
+from qa_lib.folders import current, open_folder, stored_folder
 from qa_lib.models.hardware import find_device
 from qa_lib.models.model import TOP_K, Model
-from qa_lib.storage import open_folder, stored_folder
 
 # Settings that need no training
 READING = ("device", "precision", "window", "overlap", "max_question", "max_answer")
@@ -28,9 +28,10 @@ class Answer(NamedTuple):
 
 
 class Reader:
-    def __init__(self, model: Model, threshold: float = 0.0) -> None:
+    def __init__(self, model: Model, threshold: float = 0.0, note: str = "") -> None:
         self.model = model.eval().requires_grad_(False)
         self.threshold = checked_threshold(threshold)
+        self.note = note  # what is known of it at this threshold, such as whether its error is guaranteed
         self._kernels = ExitStack()  # held open for the reader's life
         self._kernels.enter_context(model.for_prediction())
 
@@ -46,10 +47,10 @@ class Reader:
         if (folder / "reader.json").exists() or (folder / "reader.safetensors").exists():
             manifest = open_folder(folder, "reader")
             model = Model.restore(configure(**manifest["config"] | settings), folder)
-            threshold = float(manifest["threshold"])
+            threshold, note = float(manifest["threshold"]), manifest.get("note", "")
         else:
-            model, threshold = _fine_tuned_checkpoint(name, settings), 0.0
-        return cls(model.to(find_device(model.config.training.device)), threshold)
+            model, threshold, note = _fine_tuned_checkpoint(name, settings), 0.0, ""
+        return cls(model.to(find_device(model.config.training.device)), threshold, note)
 
     @property
     def config(self) -> Config:
@@ -62,12 +63,19 @@ class Reader:
         """The same reader at another threshold."""
         reader = copy.copy(self)
         reader.threshold = checked_threshold(threshold)
+        reader.note = self.note if reader.threshold == self.threshold else ""
         return reader
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
+    def _facts(self) -> dict[str, Any]:
         # The threshold is text, since JSON has no number for "never answer".
-        facts = {"config": self.config.portable(), "threshold": repr(self.threshold)}
-        with stored_folder(Path(folder).expanduser(), "reader", facts) as draft:
+        return {"config": self.config.portable(), "threshold": repr(self.threshold), "note": self.note}
+
+    def is_saved_in(self, folder: Path) -> bool:
+        """Whether the reader there has these settings, this threshold and this note."""
+        return self._facts().items() <= open_folder(current(folder), "reader").items()
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        with stored_folder(Path(folder).expanduser(), "reader", self._facts()) as draft:
             self.model.save(draft)
 
     def predict(self, data: Dataset, top_k: int = TOP_K) -> Predictions:
@@ -102,7 +110,7 @@ class Reader:
 def reader_folder(source: str) -> Path:
     """The folder itself or, for a run's, that of its reader."""
     folder = Path(source).expanduser()
-    return folder / "reader" if (folder / "run.json").exists() else folder
+    return current(folder / "reader" if (folder / "run.json").exists() else folder)
 
 
 def stored_settings(source: str) -> dict[str, Any]:
@@ -119,8 +127,7 @@ def _fine_tuned_checkpoint(name: str, settings: dict[str, Any]) -> Model:
     model = None if name.lower() in WORD_LEVEL else Model.create(configure(name, **settings), Dataset([]))
     if model is None or not model.head_is_pretrained:
         raise InputError(
-            f"{name!r} has no trained question-answering head of one linear layer. "
-            "Fine-tune it first, with qa.train."
+            f"{name!r} has no trained question-answering head. Fine-tune it first, with qa.train."
         )
     return model
 

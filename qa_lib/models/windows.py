@@ -1,6 +1,7 @@
 """Cut each question's context into overlapping windows, so that no text is dropped."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from qa_lib.config import WindowConfig
 from qa_lib.data.dataset import Dataset, Example
-from qa_lib.errors import InputError
+from qa_lib.errors import InputError, some
 from qa_lib.models.embedders.base import Embedder, Tokens
 
 LONGEST_TEXT = 10_000_000  # characters; three times War and Peace
@@ -25,7 +26,7 @@ class Windows:
     size: np.ndarray  # its number of context tokens
     length: np.ndarray  # of the sequence that the embedder reads
     labels: np.ndarray  # [N, 2]: the answer's first and last positions, counted from 1; 0 is "no answer"
-    trainable: np.ndarray  # False where the gold text isn't in the context
+    trainable: np.ndarray  # False where "no answer" would be a wrong label, and there is no other
 
     def __len__(self) -> int:
         return len(self.example)
@@ -44,12 +45,14 @@ class Windows:
             target[: len(offsets)] = offsets[:, 0] == offsets[:, 1]
         return blank
 
-    def batches(self, rows: np.ndarray, tokens: int) -> list[np.ndarray]:
+    def batches(self, rows: np.ndarray, tokens: int, pads: bool = True) -> list[np.ndarray]:
         """These windows, longest first, in batches of like length and at most `tokens` tokens."""
         rows = rows[np.argsort(-self.length[rows], kind="stable")]
         batches = []
         while len(rows):
             count = max(1, tokens // max(1, self.length[rows[0]]))
+            if not pads:
+                count = int((self.length[rows[:count]] == self.length[rows[0]]).sum())
             batches.append(rows[:count])
             rows = rows[count:]
         return batches
@@ -59,15 +62,27 @@ def cut_windows(data: Dataset, embedder: Embedder, config: WindowConfig) -> Wind
     for each in data:
         _check(each)
     budget = min(config.window, embedder.longest) - embedder.special_tokens
-    cap = min(config.max_question, budget // 2)
     asked = _tokenize_once(embedder, ["?", *(example.question for example in data)])
-    # Heads attend to the question, so it needs a token even when the tokenizer finds none.
-    questions = [ids[:cap] if len(ids := asked[e.question].ids) else asked["?"].ids for e in data]
     passages = _tokenize_once(embedder, (example.context for example in data))
     contexts = [passages[example.context] for example in data]
+    context_size = np.array([len(tokens.ids) for tokens in contexts], int)
+
+    # Heads attend to the question, so it needs a token even when the tokenizer finds none.
+    whole = [ids if len(ids := asked[example.question].ids) else asked["?"].ids for example in data]
+    caps = budget - np.clip(
+        context_size, 1, max(1, budget // 4)
+    )  # the context keeps a quarter, if it needs that
+    if config.max_question:
+        caps[:] = min(config.max_question, budget // 2)
+    if cut := [key for key, ids, cap in zip(data.ids, whole, caps, strict=True) if len(ids) > cap]:
+        limit = "max_question" if config.max_question else "window"
+        message = (
+            f"{len(cut):,} question(s) are too long for the setting {limit!r}, so only their end is read"
+        )
+        warnings.warn(f"{message}: {some(cut)}.", stacklevel=1)
+    questions = [ids[-cap:] for ids, cap in zip(whole, caps, strict=True)]
 
     question_size = np.array([len(ids) for ids in questions], int)
-    context_size = np.array([len(tokens.ids) for tokens in contexts], int)
     room = budget - question_size
     step = room - np.minimum(config.overlap, room // 2)
     counts = 1 + np.maximum(0, -((room - context_size) // step))
@@ -76,14 +91,35 @@ def cut_windows(data: Dataset, embedder: Embedder, config: WindowConfig) -> Wind
     size = np.minimum(room[example], context_size[example] - first)
     length = size + (question_size[example] + embedder.special_tokens) * embedder.joint
 
-    answers = np.array([_answer_tokens(*pair) for pair in zip(data, contexts, strict=True)], int).reshape(
-        -1, 2
-    )
-    inside = answers[example] - first[:, None]
-    holds_all = (inside[:, 0] >= 0) & (inside[:, 1] < size)
-    labels = (inside + 1) * holds_all[:, None]
-    trainable = (answers[:, 0] >= 0) | np.array([not each.answers for each in data], bool)
-    return Windows(questions, contexts, example, first, size, length, labels, trainable[example])
+    labels, trainable = _labels(data, contexts, counts, first, first + size)
+    return Windows(questions, contexts, example, first, size, length, labels, trainable)
+
+
+def _labels(
+    data: Dataset, contexts: list[Tokens], counts: np.ndarray, first: np.ndarray, end: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each window learns the first gold answer that it holds whole, or else "no answer".
+
+    That would be false beside a part of an answer that no window holds, or if none holds any answer.
+    """
+    labels, trainable = np.zeros((len(first), 2), int), np.ones(len(first), bool)
+    for example, tokens, stop, count in zip(
+        data, contexts, counts.cumsum().tolist(), counts.tolist(), strict=True
+    ):
+        own, answered = slice(stop - count, stop), not example.answers
+        for start, last in _answer_tokens(example, tokens):
+            if count == 1:  # as most are
+                labels[own], answered = (start + 1, last + 1), True
+                break
+            holds = (first[own] <= start) & (last < end[own])
+            fresh = holds & (labels[own, 0] == 0)
+            labels[own][fresh] = np.array([start, last]) + 1 - first[own][fresh, None]
+            answered = answered or bool(holds.any())
+            if not holds.any():
+                trainable[own] &= (last < first[own]) | (end[own] <= start)
+        if not answered:
+            trainable[own] = False
+    return labels, trainable | (labels[:, 0] > 0)
 
 
 def _check(example: Example) -> None:
@@ -113,12 +149,11 @@ def _tokenize_once(embedder: Embedder, texts: Iterable[str]) -> dict[str, Tokens
     return tokens
 
 
-def _answer_tokens(example: Example, context: Tokens) -> tuple[int, int]:
-    """The first and last token of the first gold answer that has any, or (-1, -1)."""
+def _answer_tokens(example: Example, context: Tokens) -> Iterator[tuple[int, int]]:
+    """The first and last token of each gold answer that has any."""
     for text, start in example.answers:
         if start is not None:
             first = context.offsets[:, 1].searchsorted(start + len(text) - len(text.lstrip()), "right")
             last = context.offsets[:, 0].searchsorted(start + len(text.rstrip())) - 1
             if first <= last:
-                return int(first), int(last)
-    return -1, -1
+                yield int(first), int(last)

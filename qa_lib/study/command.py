@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 import time
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from qa_lib.config import checked_device
 from qa_lib.data.downloads import squad_file
 from qa_lib.errors import InputError, unknown
 from qa_lib.storage import atomic
+from qa_lib.study.outputs import Outputs, files_of
 from qa_lib.study.parameters import Parameters, assigned
 from qa_lib.study.places import FIGURES, INSTALLED, NOTEBOOKS, RESULTS_PAGE
 from qa_lib.study.profiles import rows_of
@@ -92,11 +94,14 @@ def declared(notebook: Path) -> list[str]:
 
 
 def refuse_to_overwrite(out: Path, notebooks: list[Path]) -> None:
-    """Results may replace earlier results, but no notebook that a person wrote, and no published figure."""
-    for source in notebooks:
-        target = out / source.name
-        if target.exists() and (target.samefile(source) or b'"output_path"' not in target.read_bytes()):
-            raise InputError(f"The results would replace {target}. Choose another --out.")
+    """Results may replace earlier results, but no file of the user's, and no published figure."""
+    Outputs(out).require_ours(
+        ["results.csv", *(name for source in notebooks for name in files_of(source.stem))]
+    )
+    if clash := next(
+        (source for source in notebooks if source.resolve() == (out / source.name).resolve()), None
+    ):
+        raise InputError(f"The results would replace {clash}. Choose another --out.")
     if (out / "figures").resolve() == FIGURES.resolve():
         raise InputError(f"The results would replace those in {FIGURES}. Choose another --out.")
 
@@ -140,6 +145,12 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
             "--publish works in a checkout, on the demo, cpu or published profile's own settings."
         )
     jobs = {path: {name: values[name] for name in names if name in values} for path, names in known.items()}
+    for path, given in jobs.items():
+        if "readers" in known[path]:  # your_data, or a copy of it
+            from qa_lib.study.own_data import OwnStudy
+
+            with warnings.catch_warnings(action="ignore"):  # the notebook will give them
+                OwnStudy(path.stem, given)
     return jobs, replace(parameters, data=values.get("data"), out=values["out"])
 
 
@@ -154,12 +165,10 @@ def run(arguments: argparse.Namespace) -> int:
     for number, (notebook, values) in enumerate(jobs.items(), 1):
         print(f"── {notebook.stem} ({number} of {len(jobs)})", file=sys.stderr, flush=True)
         began, recorded = time.monotonic(), out / "records" / f"{notebook.stem}.json"
-        # An earlier run's files must not pass for this one's.
-        for stale in (recorded, out / f"{notebook.stem}.html", out / "explorers" / f"{notebook.stem}.html"):
-            stale.unlink(missing_ok=True)
         if cause := execute(notebook, values, out):
             failures[notebook.stem] = cause
-        records += json.loads(recorded.read_bytes()) if recorded.exists() else []
+        elif recorded.exists():
+            records += json.loads(recorded.read_bytes())
         print(f"   {'failed' if cause else 'done'} in {time.monotonic() - began:.0f} s", file=sys.stderr)
 
     summarise(records, out)
@@ -169,8 +178,9 @@ def run(arguments: argparse.Namespace) -> int:
         from qa_lib.study.findings import findings_page
 
         page = findings_page(parameters.data)
-        for target in [out / RESULTS_PAGE.name, *[RESULTS_PAGE] * arguments.publish]:
-            with atomic(target) as draft:
+        Outputs(out).write({RESULTS_PAGE.name: page.encode()})
+        if arguments.publish:
+            with atomic(RESULTS_PAGE) as draft:
                 draft.write_text(page, "utf-8")
         print(f"The claims' verdicts are in {out / RESULTS_PAGE.name}")
     if arguments.publish and not failures:

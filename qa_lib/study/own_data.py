@@ -1,21 +1,33 @@
 """The study on a user's own questions: compare readers, fine-tune one, and keep the best."""
 
+import math
+import re
 import sys
 import time
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+from functools import cached_property, partial
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from qa_lib.analysis.guarantee import for_each
+from qa_lib.analysis.metrics import evaluate
 from qa_lib.analysis.prediction_files import STORED, load_predictions
-from qa_lib.analysis.thresholds import tune_threshold
+from qa_lib.analysis.predictions import Predictions
 from qa_lib.config import configure
 from qa_lib.data.dataset import Dataset
 from qa_lib.data.demo import load_demo
 from qa_lib.data.downloads import squad_file
 from qa_lib.data.questions import load_squad
-from qa_lib.errors import UnavailableError
+from qa_lib.errors import InputError, UnavailableError
+from qa_lib.folders import require_replaceable
 from qa_lib.storage import cache_dir
+from qa_lib.study.choice import Candidate
+from qa_lib.study.outcome import CONFIDENCE, Outcome
 from qa_lib.study.parameters import listed
 from qa_lib.study.places import slug
 from qa_lib.study.study import Study
@@ -26,7 +38,7 @@ if TYPE_CHECKING:
 
 DEFAULT_READER = "deepset/roberta-base-squad2"
 TRAINING_SHARE = 0.6
-PREDICTION_FILES = (".json", ".jsonl", ".csv", ".tsv", ".gz")
+PREDICTION_FILES = (".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".parquet", ".gz")
 
 
 class OwnStudy(Study):
@@ -34,8 +46,23 @@ class OwnStudy(Study):
 
     def __init__(self, notebook: str, namespace: Mapping[str, Any]) -> None:
         super().__init__(notebook, namespace)
-        self.device = self.parameters.device or "auto"
+        self.reading = self._given("device", "precision", "max_answer")
         self.sources: dict[str, Run | str] = {}  # of the systems that can answer new questions
+        self.own: dict[str, Predictions] = {}  # each system at its own threshold
+
+        # All that can be checked is checked here, before a model has run for an hour.
+        self.readers = listed(self.parameters.readers)
+        if self.parameters.data and not (self.readers or self.parameters.fine_tune):
+            self.readers = [DEFAULT_READER]
+        self.select = self.report = self.dev  # cross-validation lets every question do both jobs
+        self.files = {name: self._read(name) for name in self.readers if _holds_predictions(name)}
+        for name in filter(None, {*self.readers, self.parameters.fine_tune} - self.files.keys()):
+            _require_findable(name)
+        if self.parameters.save_to:
+            require_replaceable(Path(self.parameters.save_to).expanduser().absolute(), "reader")
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(self.parameters, name)) is not None}
 
     @property
     def label(self) -> str:
@@ -46,7 +73,7 @@ class OwnStudy(Study):
         if not self.parameters.data:
             return load_demo()[1]
         path = Path(self.parameters.data).expanduser()
-        data = load_squad(squad_file("dev", path) if path.is_dir() else path)
+        data = load_squad(squad_file("dev", path) if path.is_dir() else path, self.parameters.language)
         data.require_labels()
         return data
 
@@ -61,100 +88,172 @@ class OwnStudy(Study):
         held_out = self.whole.split(TRAINING_SHARE)[1] if gives_training_data else self.whole
         return held_out.sample(self.parameters.dev_questions)
 
+    def _read(self, name: str) -> Predictions:
+        predictions = load_predictions(*_parts(name))
+        try:
+            return predictions.covering(self.dev)
+        except InputError as error:
+            raise InputError(f"{name}: {str(error).partition(' Or score')[0]}") from None
+
     def get_runs(self) -> None:
-        readers = listed(self.parameters.readers)
-        if not readers and not self.parameters.fine_tune:
-            if self.parameters.data:
-                readers = [DEFAULT_READER]
-            else:
-                super().get_runs()
-        # Files first: a mistake in one should show before a model has run for an hour.
-        for source in sorted(readers, key=lambda source: not _holds_predictions(source)):
-            print(source, file=sys.stderr, flush=True)
-            if _holds_predictions(source):
-                self.add(source, load_predictions(*listed(source, " + ")[:2]), "reference")
+        """Get every system's predictions, and then choose their thresholds and the best of them."""
+        if not self.readers and not self.parameters.fine_tune:
+            super().get_runs()
+        for name in self.readers:
+            print(name, file=sys.stderr, flush=True)
+            if name in self.files:
+                self.add(name, self.files[name], "reference")
             else:
                 try:
-                    self._add_reader(source)
+                    self._add_reader(name)
                 except UnavailableError as error:
-                    self._record(source, kind="not run", note=str(error))
+                    self._record(name, kind="not run", note=str(error))
         if self.parameters.fine_tune:
             self._fine_tune(self.parameters.fine_tune)
         for name, run in self.runs.items():
             self._add_reader(name, run)
         self.require_results()
+        self.outcome = self._choose()
+
+    def add(self, name: str, predictions: Predictions, kind: str, /, **facts: Any) -> None:
+        self.own[name] = self.systems[name] = predictions
+        self._record(name, kind=kind, **facts, untuned_select_f1=evaluate(self.dev, predictions)["f1"])
 
     def _add_reader(self, name: str, run: Run | None = None) -> None:
-        """Predict with it and time that. A run has its predictions already, so a sample is enough."""
+        """Predict with it and time that. Where a run's own predictions serve, a sample is enough."""
         from qa_lib.models.hardware import device_name
         from qa_lib.models.reader import Reader
 
-        reader = Reader.load(run or name, device=self.device)
-        questions = self.dev.sample(100) if run else self.dev
+        reader = Reader.load(run or name, **self.reading)
+        predicted = run is not None and reader.config.portable() == run.config.portable()
+        questions = self.dev.sample(100) if predicted else self.dev
         began = time.perf_counter()
         predictions = reader.predict(questions)
-        speed = len(questions) / (time.perf_counter() - began)
-        if run:
-            self._record(name, questions_per_second=speed)
-        else:
-            pair = {"embedder": reader.config.embedder.name, "head": reader.config.head.name}
-            self.add(
-                name,
-                predictions,
-                "reference",
-                **pair,
-                device=device_name(reader.model.device),
-                questions_per_second=speed,
-            )
+        facts: dict[str, Any] = {"questions_per_second": len(questions) / (time.perf_counter() - began)}
+        if not run:
+            facts |= {"embedder": reader.config.embedder.name, "head": reader.config.head.name}
+            facts |= {"device": device_name(reader.model.device)}
+        self.add(
+            name, self.own[name] if predicted else predictions, "trained" if run else "reference", **facts
+        )
         self.sources[name] = run or name
 
     def _fine_tune(self, source: str) -> None:
         from qa_lib.models.reader import reader_folder, stored_settings
 
-        given = {
-            name: getattr(self.parameters, name) for name in ("epochs", "batch_size", "learning_rate", "seed")
-        }
         stored = (reader_folder(source) / "reader.json").exists()
         base: dict[str, Any] = (
             stored_settings(source) | {"start_from": source} if stored else {"embedder": source}
         )
-        settings = {name: value for name, value in given.items() if value is not None}
-        config = configure(**base).but(monitor_questions=50, device=self.device, **settings)
+        settings = self._given("epochs", "batch_size", "learning_rate", "seed") | self.reading
+        config = configure(**base).but(monitor_questions=50, **settings)
         print(f"fine-tuning {source}", file=sys.stderr, flush=True)
         self.add_run(
             f"{source}, fine-tuned",
             train(config, self.train.sample(self.parameters.train_questions), self.dev),
         )
 
-    @cached_property
-    def chosen(self) -> str:
-        """The best on the select half, among those that can be saved if there are any."""
-        return max(self.sources or self.systems, key=lambda name: self.records[name]["select_f1"])
+    def _choose(self) -> Outcome:
+        """One rule sets every system's threshold, so that they are compared on equal terms."""
+        limit, overlap, everything = (
+            self.parameters.max_error,
+            self.parameters.min_overlap,
+            np.ones(len(self.dev), bool),
+        )
+        movable = {
+            name: Candidate.of(self.dev, each, overlap) for name, each in self.own.items() if each.margins
+        }
+        confidence = for_each(CONFIDENCE, max(1, len(movable)))
+        promised = {
+            name: each.evidence.guaranteed(limit, confidence, each.ceiling) if limit else -math.inf
+            for name, each in movable.items()
+        }
+        guaranteed = any(promised[name] > -math.inf for name in self.sources or movable)
 
-    def choose_threshold(self) -> float:
-        """With `max_error`, replace the chosen system's best-F1 threshold by one with a guarantee."""
-        predictions = self.systems[self.chosen]
-        if self.parameters.max_error:
-            threshold = tune_threshold(self.select, predictions, max_error=self.parameters.max_error)
-            self._score(self.chosen, predictions.at(threshold))
-        return self.systems[self.chosen].threshold
+        tested = dict(self.own)
+        for name, each in movable.items():
+            rule = partial(each.for_error, max_error=limit) if limit else each.for_f1
+            self.systems[name] = each.predictions.at(promised[name] if guaranteed else rule(everything))
+            tested[name] = self.systems[name] if guaranteed else each.cross_validated(rule)
+        for name, system in self.systems.items():
+            self._score(name, system, tested[name])
+        self.show.test_by(tested, "at guaranteed thresholds" if guaranteed else "cross-validated by article")
 
-    def save_reader(self) -> tuple[Reader, Path] | None:
-        """The chosen reader at its threshold, and its folder. None if there are only prediction files."""
-        if self.chosen not in self.sources:
-            return None
-        from qa_lib.models.reader import Reader
+        def merit(name: str) -> tuple[float, ...]:
+            if not limit:
+                return (self.records[name]["report_f1"],)
+            if name not in movable:
+                return (-math.inf,)
+            answered = (evidence := movable[name].evidence).answered(self.systems[name].threshold)
+            excess = max(0, evidence.wrong[answered].mean() - limit) if answered.any() else 1
+            return -excess, answered.sum()
 
-        predictions = self.systems[self.chosen]
-        # Named after the reader and the data, so that trying another never replaces one that is in use.
-        name = slug(f"{Path(self.chosen).name}-{self.whole.digest[:8]}")
-        folder = Path(self.parameters.save_to or Path(self.parameters.out or cache_dir()) / "readers" / name)
-        reader = Reader.load(self.sources[self.chosen], device=self.device).at(predictions.threshold)
-        reader.save(folder)
-        self._record(self.chosen, saved=str(folder.expanduser().absolute()))
-        return reader, folder
+        chosen = max(self.sources or self.systems, key=merit)
+        winner = max([chosen, *self.systems], key=merit)
+        shortfall = ""
+        if limit and chosen in movable and not guaranteed:
+            shortfall = movable[chosen].evidence.shortfall(limit, confidence, movable[chosen].ceiling)
+        return Outcome(
+            *(self.dev, chosen, winner, chosen in self.sources, self.own[chosen], self.systems[chosen]),
+            *(tested[chosen], limit, overlap, shortfall),
+        )
+
+    def save(self) -> tuple[Reader | None, list[str]]:
+        """Keep the chosen system's predictions and, if it is one, the reader. Also says where they are."""
+        outcome, home = self.outcome, Path(self.parameters.out or cache_dir()).expanduser().absolute()
+        name = slug(f"{Path(outcome.chosen).name}-{self.whole.digest[:8]}")
+        self._record(outcome.chosen, note=" ".join(outcome.sentences))
+        reader, said = None, []
+        if outcome.is_reader and outcome.can_answer:
+            from qa_lib.models.reader import Reader
+
+            reader = Reader.load(self.sources[outcome.chosen], **self.reading).at(outcome.final.threshold)
+            reader.note = " ".join(outcome.verdict)
+            if self.parameters.save_to:
+                reader.save(folder := Path(self.parameters.save_to).expanduser().absolute())
+            elif not (folder := _own_folder(home / "readers" / name, reader.is_saved_in)).exists():
+                reader.save(folder)
+            self._record(outcome.chosen, saved=str(folder))
+            said.append(f"The reader is saved. Load it with qa.Reader.load({str(folder)!r}).")
+        folder = _own_folder(
+            home / "predictions" / name, lambda path: load_predictions(path) == outcome.final
+        )
+        outcome.final.save(folder)
+        self._record(outcome.chosen, predictions=str(folder))
+        return reader, [*said, f"Its answers to your questions are in {folder}."]
 
 
-def _holds_predictions(source: str) -> bool:
-    path = Path(listed(source, " + ")[0]).expanduser()
+def _own_folder(folder: Path, holds_the_same: Callable[[Path], bool]) -> Path:
+    """`folder`, or the first of folder-2, folder-3 and so on that holds nothing else: it may be in use."""
+    for number in count(1):
+        path = folder.with_name(f"{folder.name}-{number}") if number > 1 else folder
+        with suppress(InputError):
+            if not path.exists() or holds_the_same(path):
+                break
+    return path
+
+
+def _parts(name: str) -> list[str]:
+    """A file of predictions, and perhaps one of null odds after a plus, which a name may hold too."""
+    for sign in re.finditer(r"\s*\+\s*", name):
+        first = Path(name[: sign.start()]).expanduser()
+        if (first.suffix.lower() in PREDICTION_FILES or (first / STORED).is_file()) and not Path(
+            name
+        ).exists():
+            return [name[: sign.start()], name[sign.end() :]]
+    return [name]
+
+
+def _holds_predictions(name: str) -> bool:
+    path = Path(_parts(name)[0]).expanduser()
     return path.suffix.lower() in PREDICTION_FILES or (path / STORED).is_file()
+
+
+def _require_findable(name: str) -> None:
+    """A name that can only be a folder's must be one. Any other may be on the hub."""
+    if (path := Path(name).expanduser()).is_dir():
+        return
+    near = get_close_matches(path.name, [each.name for each in path.parent.glob("*/")], 1, 0.8)
+    if near or name.startswith((".", "/", "~")) or name.count("/") > 1:
+        hint = f"Did you mean {str(path.parent / near[0])!r}?" if near else "Check its spelling."
+        raise InputError(f"{name}: there is no such folder of a reader. {hint}")

@@ -38,6 +38,10 @@ class Parameters:
     # For single notebooks
     trials: int | None = bounded(None, 1)
     max_error: float | None = bounded(None, 0.001, 0.999)
+    min_overlap: float | None = bounded(None, 0.01, 1)
+    max_answer: int | None = bounded(None, 1)
+    precision: Literal["auto", "fp32", "bf16", "int8"] | None = None
+    language: str | None = None
     readers: str | None = None
     fine_tune: str | None = None
     save_to: str | None = None

@@ -4,6 +4,7 @@ import os
 import sys
 from html import escape
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import nbformat
@@ -13,8 +14,9 @@ from jupyter_client.kernelspec import KernelSpec
 from nbclient.exceptions import DeadKernelError
 from nbconvert import HTMLExporter
 
+from qa_lib import errors
 from qa_lib.progress import ON_TERMINAL
-from qa_lib.storage import atomic
+from qa_lib.study.outputs import LEDGER, STAGING, Outputs, files_of
 from qa_lib.study.places import INSTALLED, PACKAGE
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -48,9 +50,28 @@ class OwnKernel(AsyncKernelManager):
 
 
 def execute(source: Path, parameters: dict[str, Any], out: Path) -> str | None:
-    """Run a notebook into `out`. The result is the cause of its failure, if it failed."""
-    target = out / source.name
-    os.environ["QA_NOTEBOOK"] = source.stem
+    """Run a notebook, and replace its files in `out` if it succeeds. If not, this gives the cause."""
+    outputs, name = Outputs(out), source.stem
+    with TemporaryDirectory() as temporary:
+        staging = Path(temporary)
+        os.environ |= {"QA_NOTEBOOK": name, STAGING: temporary}
+        try:
+            cause = _run(source, parameters, target := staging / source.name)
+        finally:
+            del os.environ["QA_NOTEBOOK"], os.environ[STAGING]
+        if cause:
+            outputs.write({f"failed/{source.name}": target.read_bytes()})
+            return cause
+        nbformat.write(notebook := without_noise(nbformat.read(target, 4)), target)
+        page = offline_html(notebook, name, staging / "explorers" / f"{name}.html")
+        target.with_suffix(".html").write_text(page, "utf-8")
+        written = (path for path in staging.rglob("*") if path.is_file() and LEDGER not in path.name)
+        files = {path.relative_to(staging).as_posix(): path.read_bytes() for path in written}
+    outputs.write(files, outdated=[*files_of(name), *outputs.figures_of(name)])
+    return None
+
+
+def _run(source: Path, parameters: dict[str, Any], target: Path) -> str | None:
     try:
         papermill.execute_notebook(
             nbformat.read(source, 4),
@@ -64,16 +85,9 @@ def execute(source: Path, parameters: dict[str, Any], out: Path) -> str | None:
         )
     except papermill.PapermillExecutionError as error:
         cause = " ".join(error.evalue.split())
-        return cause if error.ename in ("InputError", "UnavailableError") else f"{error.ename}: {cause}"
+        return cause if hasattr(errors, error.ename) else f"{error.ename}: {cause}"
     except DeadKernelError:
         return "Its kernel died, perhaps for lack of memory. Run it again to resume from the checkpoint."
-    notebook = without_noise(nbformat.read(target, 4))
-    with atomic(target) as draft:
-        nbformat.write(notebook, draft)
-    with atomic(target.with_suffix(".html")) as draft:
-        draft.write_text(
-            offline_html(notebook, source.stem, out / "explorers" / f"{source.stem}.html"), "utf-8"
-        )
     return None
 
 
@@ -95,9 +109,23 @@ def offline_html(notebook: Any, title: str, explorer: Path) -> str:
     for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
         if output.get("data", {}).get("text/plain", "").startswith("<Explorer") and explorer.exists():
             output.data = {"text/html": "<!--explorer-->"}
+    if outcomes := [cell for cell in notebook.cells if "outcome" in cell.metadata.get("tags", ())]:
+        # What the notebook found stands first, below its title and without its code.
+        title_line, _, rest = notebook.cells[0].source.partition("\n")
+        found = "".join(
+            each.data["text/html"]
+            for cell in outcomes
+            for each in cell.outputs
+            if "text/html" in each.get("data", ())
+        )
+        notebook.cells[0].source = f"{title_line}\n\n<!--outcome-->\n{rest}"
+        for cell in outcomes:
+            cell.outputs = [each for each in cell.outputs if "data" not in each]
     body, _ = HTMLExporter(
         template_name="basic", exclude_input_prompt=True, exclude_output_prompt=True
     ).from_notebook_node(notebook)
+    if outcomes:
+        body = body.replace("<!--outcome-->", f'<div class="outcome">{found}</div>', 1)
     if explorer.exists():
         page = escape(explorer.read_text("utf-8"))
         body = body.replace("<!--explorer-->", f'<iframe title="Explorer" srcdoc="{page}"></iframe>', 1)

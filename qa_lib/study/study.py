@@ -12,6 +12,7 @@ import pandas as pd
 
 from qa_lib.analysis.metrics import abstaining_f1, evaluate
 from qa_lib.analysis.predictions import Predictions
+from qa_lib.analysis.rules import rule_name
 from qa_lib.analysis.thresholds import tune_threshold
 from qa_lib.data.dataset import Dataset
 from qa_lib.data.demo import load_demo
@@ -38,6 +39,7 @@ class Study:
         warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
         self.notebook = os.environ.get("QA_NOTEBOOK", notebook)  # names the outputs; a copy may be renamed
         self.parameters = Parameters.of_notebook(namespace)
+        self.declared = set(namespace)
         self.rows = rows_of(notebook, self.parameters)
         profile = profile_of(self.parameters)
         self.static, self.transformer = profile["static"], profile["transformer"]  # what most rows use
@@ -45,7 +47,14 @@ class Study:
         self.runs: dict[str, Run] = {}
         self.systems: dict[str, Predictions] = {}  # each at the threshold that the select half chose
         self.records: dict[str, dict[str, Any]] = {}  # the rows of results.csv
-        self.select, self.report = self.dev.split()
+
+    @cached_property
+    def select(self) -> Dataset:
+        return self.dev.split()[0]
+
+    @cached_property
+    def report(self) -> Dataset:
+        return self.dev.split()[1]
 
     @property
     def label(self) -> str:
@@ -124,9 +133,8 @@ class Study:
             raise UnavailableError(f"No row of {self.notebook} could run. {reasons}")
 
     def skip(self, row: Row, reason: str) -> None:
-        if row.config.embedder.family == "transformer" and hasattr(
-            self.parameters, alias := row.name.split(" + ")[0]
-        ):
+        alias = row.name.split(" + ")[0]
+        if row.config.embedder.family == "transformer" and alias in self.declared:
             reason += f" Supply a copy: -p {alias} FOLDER." * (self.parameters.profile != "published")
         pair = {"embedder": row.config.embedder.name, "head": row.config.head.name}
         self._record(row.name, kind="not run", **pair, note=reason)
@@ -147,11 +155,11 @@ class Study:
             if kind != "ensemble":  # its members' thresholds and its fit were chosen there already
                 predictions = predictions.at(tune_threshold(self.select, predictions))
         self._record(name, kind=kind, **facts)
-        self._score(name, predictions)
+        self._score(name, predictions, predictions)
 
-    def _score(self, name: str, predictions: Predictions) -> None:
+    def _score(self, name: str, predictions: Predictions, tested: Predictions) -> None:
         self.systems[name] = predictions
-        select, report = (evaluate(half, predictions) for half in (self.select, self.report))
+        select, report = evaluate(self.select, predictions), evaluate(self.report, tested)
         threshold = None if predictions.margins is None else predictions.threshold
         self._record(
             name,
@@ -159,6 +167,7 @@ class Study:
             report_f1=report["f1"],
             report_exact=report["exact"],
             threshold=threshold,
+            rule=rule_name(self.dev.language),
         )
 
     def _record(self, name: str, **facts: Any) -> None:

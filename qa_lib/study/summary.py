@@ -1,16 +1,17 @@
 """What the command ends with: results.csv, and its gist on the screen."""
 
 import csv
+import io
 from pathlib import Path
 from typing import Any
 
 from qa_lib.analysis.prediction_files import spreadsheet_text
-from qa_lib.storage import atomic
+from qa_lib.study.outputs import Outputs
 
 COLUMNS = (
     *("name", "embedder", "head", "kind", "device", "train_questions", "train_seconds"),
     *("select_f1", "report_f1", "report_exact", "threshold", "untuned_select_f1"),
-    *("coverage", "questions_per_second", "study", "notebook", "run", "saved", "note"),
+    *("coverage", "questions_per_second", "study", "notebook", "run", "saved", "note", "predictions", "rule"),
 )
 
 
@@ -22,13 +23,12 @@ def summarise(records: list[dict[str, Any]], out: Path) -> None:
         rows[key] = record | rows.get(key, {})
     if not rows:
         return
-    with atomic(out / "results.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, COLUMNS, extrasaction="ignore")
-        writer.writeheader()
-        writer.writerows(
-            {k: spreadsheet_text(x) if isinstance(x, str) else x for k, x in row.items()}
-            for row in rows.values()
-        )
+    writer = csv.DictWriter(table := io.StringIO(), COLUMNS, extrasaction="ignore")
+    writer.writeheader()
+    writer.writerows(
+        {k: spreadsheet_text(x) if isinstance(x, str) else x for k, x in row.items()} for row in rows.values()
+    )
+    Outputs(out).write({"results.csv": table.getvalue().encode()})
 
     heading = f"Results ({', '.join(dict.fromkeys(row['study'] for row in rows.values()))})"
     width = max(map(len, [heading, *(row["name"] for row in rows.values())]))
@@ -41,5 +41,7 @@ def summarise(records: list[dict[str, Any]], out: Path) -> None:
             print(f"{row['name']:<{width}}  {row['select_f1']:9.1f}  {row['report_f1']:9.1f}  {cost:>8}")
     print(f"\nIn {out}: results.csv, each notebook as .ipynb and .html, figures/ and explorers/")
     for row in rows.values():
+        if "predictions" in row:
+            print(f"\n{row['note']}\nIts answers are in {row['predictions']}")
         if "saved" in row:
             print(f"Saved {row['name']} with its threshold in {row['saved']}")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from safetensors.torch import load_file, save_file
 
-from qa_lib.storage import open_folder, remove, stored_folder
+from qa_lib.folders import open_folder, stored_folder
+from qa_lib.storage import remove
 from qa_lib.training.optimizer import Optimizer
 
 INTERVAL = 60.0  # seconds; longer where saving would otherwise take more than LONGEST_SHARE of the time
@@ -17,6 +18,7 @@ LONGEST_SHARE = 0.02
 class Progress:
     step: int = 0
     seconds: float = 0.0  # of training, without evaluations and checkpoints
+    untrained: int = 0  # questions whose answer no window holds
     history: list[dict] = field(default_factory=list)
 
 

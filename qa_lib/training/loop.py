@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 from qa_lib.analysis.metrics import evaluate
 from qa_lib.config import TrainingConfig
 from qa_lib.data.dataset import Dataset
-from qa_lib.errors import InputError
+from qa_lib.errors import InputError, some
 from qa_lib.models.model import Model, span_nll
 from qa_lib.models.windows import Windows
 from qa_lib.progress import progress_of
@@ -40,7 +41,14 @@ def fit(
     windows = model.cut(train)
     rows = np.flatnonzero(windows.trainable)
     if not len(rows):
-        raise InputError(f"{train.name} can't be trained on: none of its answers occurs in its context.")
+        raise InputError(f"{train.name} can't be trained on: each answer is absent, or longer than a window.")
+    untrained = [train.ids[n] for n in np.setdiff1d(np.arange(len(train)), windows.example[rows])]
+    if untrained:
+        warnings.warn(
+            f"{len(untrained):,} question(s) of {train.name} don't train, as no window holds their whole "
+            f"answer: {some(untrained)}. If it is in the context, a larger window or overlap may hold it.",
+            stacklevel=1,
+        )
     samples = monitored(train, dev, config.monitor_questions)
     if not config.epochs or not any(parameter.requires_grad for parameter in model.parameters()):
         return Progress(history=measure(model, samples, step=0, epoch=0.0, seconds=0.0))
@@ -51,6 +59,7 @@ def fit(
     optimizer = Optimizer(model, config, steps=per_epoch * config.epochs)
     checkpoints = Checkpoints(folder, optimizer)
     progress = checkpoints.resume()
+    progress.untrained = len(untrained)
     with torch.no_grad(), model.autocast():
         model.embedder.precompute([text for side in windows.tokens(rows) for text in side])
 

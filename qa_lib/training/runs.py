@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import warnings
 from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
@@ -16,12 +17,13 @@ from qa_lib.analysis.predictions import Predictions, Span
 from qa_lib.config import WORD_LEVEL, Config, configure
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
-from qa_lib.storage import cache_dir, open_folder, sha256, stored_folder
+from qa_lib.folders import current, open_folder, stored_folder
+from qa_lib.storage import cache_dir, sha256
 
 if TYPE_CHECKING:
     from qa_lib.models.reader import Reader
 
-RECIPE = 1  # raise it when a change of code changes what the same settings train
+RECIPE = 2  # raise it when a change of code changes what the same settings train
 UNFINISHED = ".unfinished"  # the suffix of the folder that holds a run's checkpoint
 SCHEMA = pa.schema(
     {
@@ -41,7 +43,7 @@ class Run:
     """A finished run. One published without text needs the `data` that it predicted."""
 
     def __init__(self, folder: str | os.PathLike[str], data: Dataset | None = None) -> None:
-        self.folder, self._data = Path(folder).expanduser().absolute(), data
+        self.folder, self._data = current(Path(folder).expanduser().absolute()), data
         self._manifest = open_folder(self.folder, "run")
         self.config = configure(**self._manifest["config"])
         self.provenance: dict[str, Any] = self._manifest["provenance"]
@@ -104,6 +106,12 @@ def train(
 ) -> Run:
     """The run for these settings and data: reused if finished, resumed if interrupted, trained otherwise."""
     folder = (cache or cache_dir()) / "runs" / run_key(config, train_data, dev_data)
+    if shared := len(set(train_data.passages) & set(dev_data.passages)):
+        warnings.warn(
+            f"{shared:,} passage(s) of the dev data ({dev_data.name}) are in the training data too "
+            f"({train_data.name}), so the scores will flatter. data.split() gives parts that share none.",
+            stacklevel=2,
+        )
     in_a_group = int(os.environ.get("WORLD_SIZE", 1)) > 1  # whose processes must decide together
     if in_a_group or not folder.exists():
         from qa_lib.training.trainer import make_run
@@ -140,9 +148,8 @@ def _is_local(setting: str, value: Any) -> bool:
 
 def _content(path: Path) -> list[str]:
     """Local weights count by what they hold, not by where they are."""
-    if (path / "run.json").exists():
-        path = path / "reader"
-    files = [file for file in (sorted(path.iterdir()) if path.is_dir() else [path]) if file.is_file()]
+    path = current(path / "reader" if (path / "run.json").exists() else path)
+    files = [file for file in (sorted(path.glob("[!.]*")) if path.is_dir() else [path]) if file.is_file()]
     return [
         _checksum(file.resolve(), file.stat().st_size, file.stat().st_ctime_ns, file.stat().st_mtime_ns)
         for file in files

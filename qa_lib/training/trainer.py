@@ -11,10 +11,11 @@ import torch
 from qa_lib.config import Config, configure
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
+from qa_lib.folders import stored_folder
 from qa_lib.models.hardware import device_name, find_device, uses_bf16
 from qa_lib.models.model import Model
 from qa_lib.models.reader import Reader, reader_folder, stored_settings
-from qa_lib.storage import exclusive, remove, stored_folder
+from qa_lib.storage import exclusive, remove
 from qa_lib.training.group import Group
 from qa_lib.training.loop import Watcher, fit
 from qa_lib.training.runs import UNFINISHED, Run, write_results
@@ -35,7 +36,10 @@ def make_run(folder: Path, config: Config, train: Dataset, dev: Dataset, watcher
                 model.zero_grad()
                 reader = Reader(model)
                 predictions = reader.predict(dev)
-                facts = provenance(model, train, dev, progress.seconds) | {"processes": group.size}
+                facts = provenance(model, train, dev, progress.seconds) | {
+                    "processes": group.size,
+                    "untrained_questions": progress.untrained,
+                }
                 with stored_folder(
                     folder, "run", {"config": config.portable(), "provenance": facts}
                 ) as draft:

@@ -61,3 +61,13 @@ def test_a_slice_scores_as_its_questions_alone(trees, system):
     assert set(table.groupby("slice").questions.sum()) == {len(trees)}
     alone = qa.evaluate(trees.subset(example.id for example in trees if example.title == "t3"), preds)
     assert table.set_index("label").f1["t3"] == pytest.approx(alone["f1"])
+
+
+def test_small_samples_get_honest_intervals(build):
+    data, perfect = build([(["oak"], "oak", 0)] * 10)
+    row = qa.compare(data, [perfect]).iloc[0]
+    assert (60 < row.f1_low < 72, row.f1_high) == (True, 100)  # Clopper and Pearson give 69
+    for size, verdict in [(2, "tie"), (5, "tie"), (10, "worse")]:
+        data, right = build([(["oak"], "oak", 0)] * size)
+        _, wrong = build([(["oak"], "elm", 0)] * size)
+        assert qa.compare(data, [right, wrong]).verdict.iloc[1] == verdict

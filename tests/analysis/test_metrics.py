@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qa_lib as qa
-from qa_lib.analysis.metrics import normalise, score_text
+from qa_lib.analysis.metrics import score_text
+from qa_lib.analysis.rules import normalise
 
 TEXTS = st.lists(
     st.sampled_from(["a", "The", "oak", "Oak,", "elm", "3.5", "-", "–", "é", " ", " ", "\n"])

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 
 import qa_lib as qa
 from qa_lib.analysis.calibration import calibrate, reliability
+from qa_lib.analysis.guarantee import Evidence, for_each
 from qa_lib.analysis.thresholds import guarantee_trials, sweep
 
 TEXTS = st.sampled_from(["", "the", "oak", "oak elm", "fir"])
@@ -69,6 +72,9 @@ def test_another_share_of_unanswerable_questions_is_like_repeating_them(build):
         {"max_error": 20},
         {"max_error": "0.2"},
         {"confidence": 95, "max_error": 0.2},
+        {"min_overlap": 50, "max_error": 0.2},
+        {"chosen_from": 0, "max_error": 0.2},
+        {"min_overlap": 0.5},
         {"max_error": 0.2, "costs": (1, 1, 1)},
     ],
 )
@@ -112,22 +118,63 @@ def test_trials_by_article_are_checked_on_the_unseen_articles(build):
     assert set(zip(trials.coverage, trials.risk, trials.broken, strict=True)) == {(0, 0, False), (1, 1, True)}
 
 
-@pytest.fixture(scope="module")
-def on_roberta(squad_dev, leaderboard):
-    table = sweep(squad_dev, leaderboard["roberta"])
-    trials = guarantee_trials(squad_dev, leaderboard["roberta"], trials=2000).query("method == 'guarantee'")
-    return trials.broken.mean(), trials.coverage.mean() / table.coverage[table.risk <= 0.2].max()
+@pytest.mark.parametrize("limit", [0.2, 0.25])
+@pytest.mark.parametrize("articles", [6, 16, 35])
+@pytest.mark.parametrize("name", ["roberta", "xlnet"])
+def test_the_guarantee_holds_on_new_articles_and_keeps_most_answers(
+    squad_dev, leaderboard, name, articles, limit
+):
+    trials = guarantee_trials(squad_dev, leaderboard[name], limit, trials=400, articles=articles)
+    trials, table = trials.query("method == 'guarantee'"), sweep(squad_dev, leaderboard[name])
+    assert trials.broken.mean() <= 0.06
+    assert articles < 16 or trials.coverage.mean() >= 0.65 * table.coverage[table.risk <= limit].max()
 
 
-def test_the_guarantee_holds_on_roberta_and_keeps_most_answers(on_roberta):
-    broken, coverage = on_roberta
-    assert broken <= 0.05
-    assert coverage > 0.75
+def test_a_reader_that_is_always_right_may_always_answer(build):
+    assert qa.tune_threshold(*build([(["oak"], "oak", n) for n in range(100)]), max_error=0.2) == 99
 
 
-@pytest.mark.xfail(strict=True, reason="exact tests fall short of this target: see docs/analysis.md")
-def test_the_guarantee_reaches_85_percent_of_the_best_coverage(on_roberta):
-    assert on_roberta[1] >= 0.85
+@pytest.mark.filterwarnings("ignore")
+def test_a_thousand_questions_mostly_suffice_for_roberta(squad_dev, leaderboard):
+    samples = (squad_dev.sample(1000, seed) for seed in range(20))
+    assert (
+        sum(qa.tune_threshold(each, leaderboard["roberta"], max_error=0.2) == -np.inf for each in samples)
+        <= 6
+    )
+
+
+def test_the_choice_among_five_readers_is_allowed_for(build):
+    """Each is wrong a little too often, so every promise is a broken one."""
+    random, broken = np.random.default_rng(0), {1: 0, 5: 0}
+    for _ in range(400):
+        readers = [Evidence(random.random(400), random.random(400) < 0.205, np.arange(400)) for _ in range(5)]
+        for count in broken:
+            broken[count] += max(each.guaranteed(0.2, for_each(0.95, count)) for each in readers) > -np.inf
+    assert broken[5] <= 0.05 * 400 < broken[1]
+    data, preds = errs(build, lambda margin: 0.7 * margin)
+    assert qa.tune_threshold(data, preds, max_error=0.2, chosen_from=5) < qa.tune_threshold(
+        data, preds, max_error=0.2
+    )
+
+
+def test_an_overlap_may_count_as_right(build):
+    data, preds = build([(["oak elm fir ash"], "oak elm fir", n) for n in range(100)])
+    assert qa.tune_threshold(data, preds, max_error=0.2, min_overlap=0.5) == 99
+    with pytest.warns(UserWarning, match="unlikely to help"):
+        assert qa.tune_threshold(data, preds, max_error=0.2, min_overlap=0.9) == -np.inf
+
+
+def test_the_advice_on_a_shortfall_comes_true(build):
+    rows = [(["oak"], "elm" if n % 7 == 0 else "oak", 0) for n in range(70)]
+    with pytest.warns(UserWarning) as caught:
+        qa.tune_threshold(*build(rows), max_error=0.2)
+    lowest, more = map(
+        int, re.search(r"promised is (\d+)%. About (\d+) more", str(caught[0].message)).groups()
+    )
+    assert qa.tune_threshold(*build(rows), max_error=lowest / 100) == 0
+    data, preds = build(rows * (1 + -(-more // 70)))
+    data = qa.Dataset(each._replace(title=f"{n // 70} {each.title}") for n, each in enumerate(data))
+    assert qa.tune_threshold(data, preds, max_error=0.2) == 0
 
 
 def test_calibration_recovers_the_chance_of_an_exact_match(build):

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import qa_lib as qa
 from qa_lib import Predictions, Span
-from qa_lib.analysis.metrics import normalise
 from qa_lib.analysis.predictions import NO_SPAN_MARGIN
+from qa_lib.analysis.rules import normalise
 
 VOTER = Predictions({"007": (Span("Tom"),), "8": (), "9": ()})
 PREDICTIONS = Predictions(
@@ -59,12 +59,83 @@ def test_thresholded_answers_with_null_odds_get_a_warning(tmp_path):
     assert loaded.at(math.inf).answers() == PREDICTIONS.answers()
 
 
-def test_probabilities_as_null_odds_get_a_warning(write):
-    with pytest.warns(UserWarning, match="probabilities"):
-        loaded = qa.load_predictions(
-            write("p.json", {"a": "x", "b": "y"}), write("o.json", {"a": 0.1, "b": 1})
-        )
-    assert loaded.at(0.5).answers() == {"a": "x", "b": ""}
+def test_probabilities_as_null_odds_decide_at_a_half(write):
+    loaded = qa.load_predictions(write("p.json", {"a": "x", "b": "y"}), write("o.json", {"a": 0.1, "b": 1}))
+    assert (loaded.threshold, loaded.answers()) == (0.5, {"a": "x", "b": ""})
+
+
+def test_roberta_scores_the_same_from_probabilities(shared, squad_dev, write):
+    folder = shared / "predictions"
+    odds = json.loads((folder / "roberta.null_odds.json").read_text())
+    chances = write("o.json", {key: 1 / (1 + math.exp(-x)) for key, x in odds.items()})
+    assert (
+        round(qa.evaluate(squad_dev, qa.load_predictions(folder / "roberta.json", chances))["f1"], 2) == 82.93
+    )
+
+
+EVALUATE = [
+    {"id": "q1", "prediction_text": "Brenn", "no_answer_probability": 0.1},
+    {"id": 2, "prediction_text": "Ida", "no_answer_probability": 0.9},
+]
+SIMPLE = [{"id": "q1", "answer": ["Brenn", "Orla"]}, {"id": "2", "answer": ["", "Ida"]}]
+LISTS = {
+    "evaluate.json": EVALUATE,
+    "evaluate.jsonl": "\n".join(map(json.dumps, EVALUATE)),
+    "evaluate.csv": "ID;Prediction text;No answer probability\nq1;Brenn;0,1\n;;\n2;Ida;0,9\n",
+    "run_qa.json": [
+        {"id": k, "prediction_text": x, "no_answer_probability": 0.0} for k, x in [("q1", "Brenn"), (2, "")]
+    ],
+    "simpletransformers.json": SIMPLE,
+    "empty.json": [{"id": "q1", "answer": ["Brenn"]}, {"id": "2", "answer": ["empty"]}],
+    "both-lists.json": [SIMPLE, [{"id": key, "probability": [0.7, 0.2]} for key in ("q1", "2")]],
+    "marker.json": {"q1": "Brenn", "2": "CANNOTANSWER"},
+}
+
+
+@pytest.mark.parametrize("name", LISTS)
+def test_lists_of_predictions_keep_their_ids_and_decisions(write, name):
+    loaded = qa.load_predictions(write(name, LISTS[name]))
+    assert loaded.answers() == {"q1": "Brenn", "2": ""}
+    if name.startswith(("evaluate", "both")):
+        assert loaded.at(5).answers()["2"] == "Ida"
+
+
+def test_saving_touches_no_file_of_another_system(tmp_path, write):
+    theirs = write("null_odds.json", {"a": 1})
+    VOTER.save(tmp_path)
+    with pytest.raises(qa.InputError, match=r"holds a null_odds\.json"):
+        PREDICTIONS.save(tmp_path)
+    edited = write("predictions.json", {"a": "theirs"})
+    with pytest.raises(qa.InputError, match=r"holds a predictions\.json"):
+        VOTER.save(tmp_path)
+    assert (theirs.read_text(), edited.read_text()) == ('{"a": 1}', '{"a": "theirs"}')
+
+
+ROWS = ["Who won?,Mira won.,Mira", "Who fell?,Tom fell.,Tom", "Who ran?,Tom fell.,"]
+
+
+def table(write, rows):
+    return qa.load_squad(write("q.csv", "\n".join(["question,context,answer", *rows])))
+
+
+@pytest.mark.parametrize("rows", [ROWS, ROWS[1:], ROWS[::-1]])
+def test_without_ids_predictions_survive_sorting_and_deleting_rows(write, tmp_path, rows):
+    perfect = {each.id: tuple(Span(*gold) for gold in each.answers) for each in table(write, ROWS)}
+    Predictions(perfect).save(tmp_path / "saved")
+    for source in ("saved", "saved/predictions.json"):
+        assert qa.evaluate(table(write, rows), qa.load_predictions(tmp_path / source))["f1"] == 100
+
+
+def test_predictions_of_format_1_by_row_number_score_while_they_fit(write, tmp_path):
+    spans = {"question-1": [["Mira", 0, 4, 1.0]], "question-2": [["Tom", 0, 3, 1.0]], "question-3": []}
+    write(
+        "candidates.json", {"format": 1, "threshold": "0.0", "spans": spans, "margins": None, "members": {}}
+    )
+    old, data = qa.load_predictions(tmp_path), table(write, ROWS)
+    assert qa.evaluate(data, old)["f1"] == qa.evaluate(data.split()[1], qa.ensemble([old], data))["f1"] == 100
+    for rows in ROWS[1:], ROWS[::-1]:
+        with pytest.raises(qa.InputError, match="go by row number"):
+            qa.evaluate(table(write, rows), old)
 
 
 def test_numpy_scalars_can_be_saved(tmp_path):
@@ -172,7 +243,10 @@ def test_public_systems_get_the_official_scores(shared, squad_dev, name):
     assert scores == pytest.approx({key: expected[key] for key in scores}, abs=1e-6)
 
 
-def test_an_incomplete_submission_loads_but_is_not_scored(shared):
+def test_an_incomplete_submission_is_told_how_to_be_scored(shared):
     predictions = qa.load_predictions(shared / "wild" / "cs224n-dev-submission.csv")
-    with pytest.raises(qa.InputError, match="lack 127 of the 6,078"):
-        qa.evaluate(qa.load_squad(shared / "wild" / "cs224n-dev.json"), predictions)
+    data = qa.load_squad(shared / "wild" / "cs224n-dev.json")
+    with pytest.raises(qa.InputError, match="lack 127 of the 6,078") as refusal:
+        qa.evaluate(data, predictions)
+    advised = eval(str(refusal.value).rpartition("alone: ")[2].rstrip("."))
+    assert qa.evaluate(advised, predictions)["total"] == 6078 - 127

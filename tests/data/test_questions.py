@@ -50,6 +50,7 @@ FORMS = {
     "flat.parquet": FLAT.to_parquet(),
     "table.parquet": TABLE.rename(columns=str.upper).to_parquet(),
     "table.csv": CSV,
+    "printed.csv": FLAT.to_csv(),
     "table.tsv": TABLE.to_csv(sep="\t"),
     "no-offsets.csv": TABLE.drop(columns="answer_start").to_csv(index=False),
     "semicolons.csv": "\ufeffsep=;\r\n" + TABLE.to_csv(sep=";", decimal=",", lineterminator="\r\n"),
@@ -92,9 +93,9 @@ def test_data_frames(tmp_path):
 
 
 def test_a_typed_table_keeps_its_cells_as_text(load):
-    data = load("a.csv", 'question, context, answer\nA?, "NA, null", null\nB?, None, None\nC?, None\n')
+    data = load("a.csv", 'question, context, answer\nA?, "NA, null", null\nB?, None, None\nC?, None,\n')
     assert [example.answers for example in data] == [(Gold("null", 4),), (Gold("None", 0),), ()]
-    assert data.ids == ["question-1", "question-2", "question-3"]
+    assert len(set(data.ids)) == 3
 
 
 def test_a_passage_may_be_longer_than_the_csv_module_allows(load):
@@ -119,8 +120,9 @@ def test_wrong_offsets_are_repaired_and_counted_in_one_warning(load):
 
 
 @pytest.mark.filterwarnings("ignore")
-@given(st.text("ab", max_size=12), st.text("ab", min_size=1, max_size=3), st.integers(-3, 15))
+@given(st.text("猫庭", max_size=12), st.text("猫庭", min_size=1, max_size=3), st.integers(-3, 15))
 def test_an_answer_moves_to_its_nearest_occurrence(context, answer, start):
+    """In a script where any character may end a word."""
     row = {"question": "?", "context": context, "answer": answer, "answer_start": start}
     places = [at for at in range(len(context)) if context.startswith(answer, at)]
     nearest = min(places, key=lambda at: abs(at - start), default=None)
@@ -167,7 +169,7 @@ REFUSED = [
     ("a.csv", 'question,context\nQ,"C\nR,D', "line 2: a quote is out of place"),
     ("a.csv", "question,context\nQ,", "line 2: 'context' is blank"),
     ("a.csv", "question,context,answer,answer_start\nQ,C,C,1.234", "line 2: 'answer_start' must be a whole"),
-    ("a.csv", FLAT.to_csv(), "'answers' holds a printed list"),
+    ("a.csv", "question,context,answers\nQ,C,{'text': ['C'}", "line 2: .* a list of answers, but is broken"),
     ("a.csv", CSV.encode("cp1252"), "not UTF-8"),
     ("a.xlsx", b"PK\x03\x04", "Save it as CSV"),
     ("a.parquet", FORMS["flat.parquet"][:-20], "broken Parquet"),

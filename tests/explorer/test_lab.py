@@ -149,6 +149,11 @@ def test_the_ask_box(lab):
     expect(box.locator("mark")).to_have_text("<b>")
     assert box.locator("mark").locator("..").text_content() == PASSAGE
     assert box.locator("img, mjx-container").count() == 0
+    box.get_by_placeholder("Paste a passage").fill("A line.\n" * 300 + "Here is <b> at last.")
+    box.get_by_role("button", name="Ask").click()
+    expect(box).to_contain_text("at last")
+    box.locator("mark").locator("..").scroll_into_view_if_needed()
+    expect(box.locator("mark")).to_be_in_viewport()
     box.get_by_placeholder("Paste a passage").fill("Nothing here.")
     box.get_by_role("button", name="Ask").click()
     expect(box).to_contain_text("abstains")

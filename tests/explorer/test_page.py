@@ -8,7 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 import qa_lib as qa
-from qa_lib.analysis.metrics import normalise, score
+from qa_lib.analysis.metrics import score
+from qa_lib.analysis.rules import normalise
 from qa_lib.analysis.slices import slice_scores
 from tests.explorer.checks import (
     check_awkward_text,

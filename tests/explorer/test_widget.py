@@ -2,10 +2,12 @@
 
 import json
 import math
+from types import SimpleNamespace
 
 import pytest
 
 import qa_lib as qa
+from qa_lib.analysis.predictions import NO_SPAN_MARGIN
 from qa_lib.explorer.ask import ask_box
 from tests.explorer.samples import NAME, awkward, reader, shipping
 
@@ -105,3 +107,10 @@ def test_the_static_view_escapes_names():
 )
 def test_the_ask_box_says_what_happened(context, question, shown):
     assert shown in ask_box(reader, context, question).children[-1].value
+
+
+def test_the_ask_box_shows_no_margin_where_there_is_no_span():
+    def spanless(**_):
+        return SimpleNamespace(text="", score=0.0, margin=NO_SPAN_MARGIN)
+
+    assert "margin" not in ask_box(spanless, "…", "Who?").children[-1].value

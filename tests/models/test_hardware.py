@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import qa_lib as qa
+from qa_lib.models import hardware
 from qa_lib.training import trainer
 
 TRAIN_ON_AVX2 = """
@@ -60,9 +61,9 @@ def test_what_cannot_work_is_refused_before_training(
 
 
 def test_a_machine_with_a_gpu_can_choose_its_cpu(tiny, few, monkeypatch, cache):
-    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("meta"))
-    monkeypatch.setattr(torch.accelerator, "device_count", lambda: 1)
-    config = qa.configure(tiny["bert"], epochs=1, device="CPU", optimizer="adadelta")
+    gpu = SimpleNamespace(current_accelerator=lambda **_: torch.device("meta"), device_count=lambda: 1)
+    monkeypatch.setattr(hardware, "torch", SimpleNamespace(**vars(torch) | {"accelerator": gpu}))
+    config = qa.configure(tiny["bert"], epochs=1, device="CPU")
     run = qa.train(config, few, few)
     assert (run.config, run.reader.model.device.type) == (config, "cpu")
     assert qa.Reader.load(run, device="cpu").predict(few) == run.predictions

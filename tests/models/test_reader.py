@@ -1,12 +1,16 @@
 import json
 import math
+import os
+import resource
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
 import transformers
 
 import qa_lib as qa
+from qa_lib import folders
 from qa_lib.errors import UnavailableError
 from qa_lib.models.model import Model
 
@@ -70,6 +74,7 @@ def test_lists_and_top_k(reader):
     assert [each.text for each in reader.at(-math.inf)(QUESTION, CONTEXT, top_k=2)] == ["", single.text]
 
 
+@pytest.mark.filterwarnings("ignore:.*only their end")
 def test_a_long_question_and_a_long_document_are_answered(reader):
     document = CONTEXT * 300
     answer = reader.at(math.inf)("why " * 500, document)
@@ -123,6 +128,87 @@ def test_a_damaged_reader_is_reported(reader, tmp_path, name):
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-9] + b"123456789")
     with pytest.raises(qa.InputError, match="damaged"):
         qa.Reader.load(tmp_path)
+
+
+@pytest.mark.parametrize("stored_format", [1, 2])
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda manifest: manifest.pop("threshold"),
+        lambda manifest: manifest.update(threshold="high"),
+        lambda manifest: manifest.update(files={}),
+        lambda manifest: manifest["config"].pop("window"),
+        lambda manifest: manifest["files"].update({"../elsewhere": "0"}),
+    ],
+)
+def test_an_edited_manifest_is_reported(reader, tmp_path, edit, stored_format):
+    if stored_format == 1:
+        shutil.copytree(Path(__file__).parents[1] / "training/stored/format-1-bert/reader", tmp_path / "r")
+    else:
+        reader.save(tmp_path / "r")
+    edit(manifest := json.loads((tmp_path / "r" / "reader.json").read_text()))
+    (tmp_path / "r" / "reader.json").write_text(json.dumps(manifest))
+    with pytest.raises(qa.InputError, match="damaged"):
+        qa.Reader.load(tmp_path / "r")
+
+
+def test_a_changed_threshold_is_reported(reader, tmp_path):
+    reader.save(tmp_path)
+    (path := tmp_path / "reader.json").write_text(path.read_text().replace('old": "0.0"', 'old": "9.0"'))
+    with pytest.raises(qa.InputError, match=r"reader\.json has changed"):
+        qa.Reader.load(tmp_path)
+
+
+def test_a_kill_at_any_step_of_a_save_leaves_a_whole_reader(reader, tmp_path, monkeypatch):
+    """The folder is copied as it is before each change to it, which is what a kill then would leave."""
+    folder, moments = tmp_path / "reader", []
+    reader.save(folder)
+
+    def watched(change):
+        def changed(*arguments, **options):
+            moments.append(shutil.copytree(folder, tmp_path / str(len(moments))))
+            return change(*arguments, **options)
+
+        return changed
+
+    with monkeypatch.context() as patch:
+        for name in ("rename", "replace", "unlink"):
+            patch.setattr(os, name, watched(getattr(os, name)))
+        reader.at(1.0).save(folder)
+    thresholds = [qa.Reader.load(each).threshold for each in moments]
+    assert thresholds == sorted(thresholds) and set(thresholds) == {0, 1}
+    for each in moments:
+        reader.at(2.0).save(each)
+        assert folders.open_folder(each, "reader")["threshold"] == "2.0"
+
+
+def test_saving_into_the_current_folder_keeps_it_and_gives_all_files_one_mode(reader, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for threshold in (1.0, 2.0):
+        reader.at(threshold).save(".")
+        assert (Path.cwd(), qa.Reader.load(".").threshold) == (tmp_path, threshold)
+    assert len({path.stat().st_mode for path in tmp_path.glob("[!.]*")}) == 1
+
+
+def test_a_loaded_reader_no_longer_depends_on_its_files(reader, tmp_path):
+    reader.save(tmp_path)
+    loaded, weights = qa.Reader.load(tmp_path), tmp_path / "model.safetensors"
+    before = loaded(QUESTION, CONTEXT)
+    with weights.open("r+b") as file:
+        file.write(bytes(weights.stat().st_size))
+    assert loaded(QUESTION, CONTEXT) == before
+
+
+def test_a_full_disk_is_named_and_keeps_the_earlier_reader(reader, tmp_path):
+    reader.save(tmp_path)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(qa.InputError, match=r"can't be written.*Free some space"):
+            reader.at(1.0).save(tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert qa.Reader.load(tmp_path).threshold == 0
 
 
 @pytest.mark.parametrize("family", ["gpt1", "gpt2"])

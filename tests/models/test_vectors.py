@@ -1,5 +1,9 @@
 import gzip
+import hashlib
+import json
+import pickle
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -104,3 +108,33 @@ def test_a_library_that_this_python_lacks_is_named_with_the_remedy(
     with pytest.raises(UnavailableError, match=f"needs {library.split('.')[0]}.*make study"):
         Model.create(qa.configure(embedder, vectors=tiny.get(embedder, "train")), few)
     assert Model.create(qa.configure("elmo", vectors="train"), few).embedder.width == 64
+
+
+@pytest.fixture
+def gensim_data(tmp_path, monkeypatch):
+    """gensim's own downloader, on a folder in place of its site."""
+    (site := tmp_path / "site" / "glove-tiny").mkdir(parents=True)
+    (site / "__init__.py").touch()
+    (site / "glove-tiny.gz").write_bytes(content := gzip.compress(ROWS.encode()))
+    facts = {"file_name": "glove-tiny.gz", "parts": 1, "checksum": hashlib.md5(content).hexdigest()}
+    (site.parent / "list.json").write_text(json.dumps({"corpora": {}, "models": {"glove-tiny": facts}}))
+    monkeypatch.setattr(downloader, "BASE_DIR", str(tmp_path / "gensim-data"))
+    monkeypatch.setattr(downloader, "DOWNLOAD_BASE_URL", site.parent.as_uri())
+    monkeypatch.setattr(
+        downloader._load_info, "__defaults__", ((site.parent / "list.json").as_uri(), "utf-8")
+    )
+    return site / "glove-tiny.gz"
+
+
+def test_two_first_downloads_at_once_both_succeed(gensim_data):
+    with ThreadPoolExecutor(4) as pool:
+        paths = list(pool.map(vectors.download, ["glove-tiny"] * 4, ["glove"] * 4))
+    assert [read(path)[0] for path in paths] == [["the", "zoë", "ship"]] * 4
+
+
+def test_a_wrong_checksum_and_a_pickle_are_named(gensim_data):
+    gensim_data.write_bytes(gzip.compress(pickle.dumps(TABLE)))
+    with pytest.raises(UnavailableError, match=r"Checksum.*-p glove FILE"):
+        vectors.download("glove-tiny", "glove")
+    with pytest.raises(qa.InputError, match="it is a pickle"):
+        read(gensim_data)

@@ -36,7 +36,7 @@ def embedder(request, tiny, few, words):
         need(False, str(error))
 
 
-def predict(data, windows, logits, max_answer=30, top_k=5):
+def predict(data, windows, logits, max_answer=None, top_k=5):
     rows, candidates = np.arange(len(windows)), Candidates.empty(len(windows), top_k)
     candidates.fill(rows, logits.float(), windows.blank(rows, logits.shape[1] - 1), max_answer)
     return decode(data, windows, candidates, top_k)
@@ -69,6 +69,7 @@ def test_a_span_survives_the_trip_through_labels(embedder, context, answer):
     assert predictions.answers() == {"q": answer}
 
 
+@pytest.mark.filterwarnings("ignore:.*only their end")
 @given(
     st.lists(st.sampled_from(["town", "the", "ship", "was", "in"]), min_size=1, max_size=60),
     st.sampled_from([" ", "  ", "\n", "\r\n"]),
@@ -109,6 +110,42 @@ def test_a_window_with_part_of_the_answer_is_labelled_null(words):
     assert windows.labels.tolist() == [[0, 0], [2, 3], [0, 0]]
 
 
+def test_each_window_trains_on_the_gold_answer_that_it_holds(words):
+    golds = (qa.Gold("l", 22), qa.Gold("a", 0))
+    data = qa.Dataset([qa.Example("q", "", "Who?", "a b c d e f g h i j k l", golds)])
+    windows = cut_windows(data, words, WindowConfig(window=8, overlap=2))
+    assert (windows.labels.tolist(), windows.trainable.all()) == ([[1, 1], [0, 0], [4, 4]], True)
+
+
+def test_an_answer_that_no_window_holds_never_trains_as_no_answer(words, tiny, few):
+    long, settings = (
+        question("a b c d e f g h i j k l m n o p", "a b c d e f g"),
+        WindowConfig(window=8, overlap=2),
+    )
+    assert not cut_windows(long, words, settings).trainable.any()
+    also_short = qa.Dataset([long[0]._replace(answers=(*long[0].answers, qa.Gold("p", 30)))])
+    assert cut_windows(also_short, words, settings).trainable.tolist() == [False, False, True, True]
+    data = qa.Dataset([*long, qa.Example("r", "", "Who?", "a b")])
+    with pytest.warns(UserWarning, match=r"1 question\(s\) of data don't train.*'q'"):
+        run = qa.train(qa.configure("glove", vectors=tiny["glove"], window=8, epochs=1), data, data)
+    assert run.provenance["untrained_questions"] == 1
+
+
+def test_a_long_answer_comes_back_whole(embedder):
+    answer = " ".join(["the ship"] * 25)
+    assert through_labels(question(f"In {answer} town", answer), embedder).answers() == {"q": answer}
+
+
+def test_a_long_question_is_read_whole_or_else_its_end(words):
+    def read(length):
+        windows = cut_windows(question("Mira won.", text="so " * length + "who won"), words, WindowConfig())
+        return windows.questions[0].tolist()
+
+    assert len(read(370)) == 372
+    with pytest.warns(UserWarning, match="only their end is read: 'q'"):
+        assert read(500)[-3:] == ["so", "who", "won"]
+
+
 def test_an_absent_answer_does_not_train(words):
     data = qa.Dataset([qa.Example("q", "", "Who?", "Mira won.", (qa.Gold("Tom", None),))])
     assert not cut_windows(data, words, WindowConfig()).trainable.any()
@@ -136,7 +173,7 @@ def test_an_empty_context_abstains(embedder, context):
     assert predictions.at(np.inf).answers() == {"q": ""}
 
 
-@given(st.integers(1, 30), st.integers(1, 8), st.integers(0, 2**16))
+@given(st.integers(1, 30), st.none() | st.integers(1, 8), st.integers(0, 2**16))
 def test_the_decoder_matches_a_search_of_all_spans(words, length, max_answer, seed):
     data = question(" ".join("x" * length))
     windows = cut_windows(data, words, WindowConfig(window=12, overlap=4))
@@ -144,7 +181,7 @@ def test_the_decoder_matches_a_search_of_all_spans(words, length, max_answer, se
     best = {}
     for scores, first, size in zip(logits, windows.first, windows.size, strict=True):
         for start in range(size):
-            for end in range(start, min(size, start + max_answer)):
+            for end in range(start, min(size, start + (max_answer or size))):
                 place = (2 * (first + start), 2 * (first + end) + 1)
                 best[place] = max(best.get(place, -np.inf), float(scores[1 + start, 0] + scores[1 + end, 1]))
     found = predict(data, windows, logits, max_answer).spans["q"]

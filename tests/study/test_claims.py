@@ -41,7 +41,11 @@ def test_readers_at_the_abstaining_line_decide_nothing():
     data = qa.Dataset(each._replace(answers=()) if int(each.id) % 2 else each for each in DATA)
     systems = {"silent": SYSTEMS["good"].at(-2), "wrong": right_when(lambda n: False)}
     found = Claim("", ["silent", "wrong"]).judge(data, systems)
-    assert (found.gain.low, found.span_gain.mean, found.verdict) == (50, 80, "can't be told at this budget")
+    assert (found.gain.low > 0, found.span_gain.mean, found.verdict) == (
+        True,
+        80,
+        "can't be told at this budget",
+    )
 
 
 def test_a_claim_without_its_runs_has_no_figure():

@@ -8,7 +8,9 @@ import nbformat
 import psutil
 import pytest
 
+import qa_lib as qa
 from qa_lib.study.command import ORDER, declared, find, main, parser, plan
+from qa_lib.study.outputs import Outputs
 from qa_lib.study.parameters import FIELDS, Parameters
 from qa_lib.study.profiles import PROFILES, row_named, rows_of
 from qa_lib.study.summary import summarise
@@ -36,6 +38,8 @@ def notebook(path, code):
         ("aoa -p runs minilm+bidav", "Did you mean 'bidaf'"),
         ("aoa -p runs minilm+linear+frozn", "Did you mean 'frozen'"),
         ("aoa -p runs minlm+linear", "Did you mean 'minilm'"),
+        ("aoa -p device cuda:99", "no device 'cuda:99'"),
+        ("your_data -p data typo.csv", "typo.csv can't be read"),
         ("--publish -p epochs 1", "own settings"),
         (f"aoa --out {ROOT / 'notebooks'}", "would replace"),
         (f"aoa --out {ROOT}", "would replace"),
@@ -61,13 +65,10 @@ def test_failures_are_named_and_the_others_still_run(run_all, tmp_path):
         "raises": "1 / 0",
         "works": "import sys; print(sys.executable)",
     }
-    (tmp_path / "broken.json").write_text('{"data": [')
     notebooks = [notebook(tmp_path / f"{name}.ipynb", code) for name, code in codes.items()]
-    finished = run_all("your_data", *notebooks, data=tmp_path / "broken.json")
+    finished = run_all(*notebooks)
     assert finished.returncode == 1
-    own, dies, raises = finished.stderr.splitlines()[-3:]
-    assert own.startswith("your_data failed: ")
-    assert "broken.json" in own
+    dies, raises = finished.stderr.splitlines()[-2:]
     assert dies.startswith("dies failed: Its kernel died")
     assert raises == "raises failed: ZeroDivisionError: division by zero"
     assert "Traceback" not in finished.stderr
@@ -88,6 +89,29 @@ def test_stopping_leaves_no_kernel_behind(tmp_path, stop):
     assert process.returncode == 130
     assert not kernel.is_running()
     assert not (tmp_path / "out" / "aoa.ipynb").exists()
+
+
+def test_a_failure_keeps_the_last_good_results(run_all, tmp_path):
+    out, source = tmp_path / "out", notebook(tmp_path / "mine.ipynb", "1 + 1")
+    assert run_all(source, "--out", out).returncode == 0
+    before = {path: path.read_bytes() for path in out.glob("mine.*")}
+    assert run_all(notebook(source, "1 / 0"), "--out", out).returncode == 1
+    assert len(before) == 2 and {path: path.read_bytes() for path in out.glob("mine.*")} == before
+    assert "ZeroDivisionError" in (out / "failed" / "mine.ipynb").read_text()
+
+
+@pytest.mark.parametrize("name", ["results.csv", "aoa.html", "explorers/aoa.html", "figures/aoa-scores.png"])
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_file_of_the_user_in_the_output_folder_is_never_replaced(tmp_path, name, edited):
+    if edited:
+        Outputs(tmp_path).write({name: b"ours"})
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(qa.InputError, match="would replace"):
+        Outputs(tmp_path).write({"other.html": b"", name: b"new"})
+    Outputs(tmp_path).write({}, outdated=[name])
+    assert name.startswith("figures") or main(["aoa", "--out", str(tmp_path)]) == 2
+    assert (tmp_path / name).read_text() == "mine" and not (tmp_path / "other.html").exists()
 
 
 def test_copying_the_notebooks_never_overwrites(tmp_path):

@@ -65,7 +65,8 @@ def test_own_data_goes_from_a_file_to_a_saved_reader(run_all, squad_folder, tiny
     data = qa.load_squad(squad_folder / "dev.jsonl")
     qa.Reader.load(tiny["roberta"]).predict(data).save(tmp_path / "=<b>$x$")
     files = f"{tmp_path}/=<b>$x$, {tmp_path}/=<b>$x$/best_spans.json + {tmp_path}/=<b>$x$/null_odds.json"
-    readers = f"{tiny['roberta']}, {files}, {tmp_path}/missing"
+    readers = f"{tiny['roberta']}, {files}, {tmp_path}/empty"
+    (tmp_path / "empty").mkdir()
     finished = run_all(
         "your_data", data=squad_folder / "dev.jsonl", readers=readers, fine_tune=tiny["bert"], epochs=1
     )
@@ -77,4 +78,7 @@ def test_own_data_goes_from_a_file_to_a_saved_reader(run_all, squad_folder, tiny
     trained_on, held_out = data.split(0.6)
     assert not set(trained_on.articles) & set(held_out.articles)
     saved = qa.Reader.load(chosen["saved"]).predict(held_out)
-    assert qa.evaluate(held_out.split()[1], saved)["f1"] == float(chosen["report_f1"])
+    assert qa.evaluate(held_out, saved)["f1"] == float(chosen["select_f1"])
+    assert qa.load_predictions(chosen["predictions"]).answers() == saved.answers()
+    page = (finished.out / "your_data.html").read_text()
+    assert page.index("</h1>") < page.index("The best reader is") < page.index("Give this notebook")

@@ -75,6 +75,14 @@ def test_roberta_agrees_with_an_independent_run(shared, squad_dev):
         squad_dev.sample(100),
         [shared / "predictions" / f"roberta{end}.json" for end in ("", ".null_odds")],
     )
-    ours, theirs = qa.Reader.load("deepset/roberta-base-squad2").predict(data), qa.load_predictions(*files)
+    ours, theirs = (
+        qa.Reader.load("deepset/roberta-base-squad2", max_answer=30).predict(data),
+        qa.load_predictions(*files),
+    )
     assert sum(ours.spans[key][0].text == theirs.spans[key][0].text.strip() for key in data.ids) >= 95
     assert ours.margins == pytest.approx({key: theirs.margins[key] for key in data.ids}, abs=1.5)
+
+
+def test_roberta_gives_a_long_answer_whole(shared):
+    data = qa.load_squad(shared / "cases" / "long-answer.jsonl")
+    assert qa.evaluate(data, qa.Reader.load("deepset/roberta-base-squad2").predict(data))["f1"] == 100

@@ -180,3 +180,16 @@ def test_runs_stored_in_format_1_open_whole(name):
     )
     assert found.margins == pytest.approx(run.predictions.margins, abs=1e-3)
     assert run.history.f1.iloc[-1] == 100
+    assert run.reader.config.windows.max_answer == 30
+
+
+def test_a_cache_that_cannot_be_written_is_named_before_training(bidaf, data, cache, monkeypatch):
+    cache.touch()  # not even root can make a folder in a file
+    monkeypatch.delattr(trainer, "fit")
+    with pytest.raises(qa.InputError, match=r"can't be written.*QA_CACHE_DIR"):
+        qa.train(qa.configure(**bidaf), *data)
+
+
+def test_training_on_dev_passages_is_pointed_out(bidaf, data):
+    with pytest.warns(UserWarning, match=r"1 passage\(s\) of the dev data .* are in the training data"):
+        qa.train(qa.configure(**bidaf), qa.Dataset([*data[0], data[1][0]._replace(id="copy")]), data[1])

@@ -102,7 +102,7 @@ function explorer(model, tables) {
         "div.title",
         {},
         h("h2", {}, tables.title),
-        h("span.muted", {}, `${tables.data} · ${counted(tables.ids.length, "question")}`),
+        h("span.muted", {}, `${tables.data} · ${counted(tables.ids.length, "question")} · ${tables.rule}`),
       ),
       h("label", {}, h("span.label", {}, "Model"), modelMenu),
       systems.length > 1 && h("label", {}, h("span.label", {}, "Compare with"), otherMenu),

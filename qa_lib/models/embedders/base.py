@@ -26,6 +26,7 @@ class Embedder(nn.Module):
     width: int
     joint = False  # whether the question and the context form one sequence
     quantises = False  # whether it can predict in int8
+    ignores_padding = True  # otherwise only windows of one length are predicted together
     special_tokens = 0  # added to each window
     longest = 2**31  # window that it can read
     cpu_batch_tokens = 8192  # more than this in one pass falls out of the cache

@@ -86,6 +86,10 @@ def read_vectors(path: Path, needed: set[str]) -> tuple[list[str], np.ndarray]:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             lines = ((n, line.removeprefix(BOM_UTF8)) for n, line in enumerate(file, 1) if line.strip())
             first = next(lines, (1, b""))
+            if first[1].startswith(b"\x80"):
+                raise ValueError(
+                    "it is a pickle, which could run code. Save it with gensim's save_word2vec_format."
+                )
             fields = first[1].split()
             if len(fields) == 2 and all(map(bytes.isdigit, fields)):
                 (count, width), first = map(int, fields), next(lines, (2, b""))
