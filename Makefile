@@ -4,6 +4,8 @@ BIN ?= .venv/bin
 READY = $(if $(filter .venv/bin,$(BIN)),.venv/ready)
 ALLENNLP = $(CURDIR)/.venv-allennlp
 SETUP = $(CURDIR)/.venv-setup
+# Two processes of one thread each are faster than one of two.
+PYTEST = OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2
 
 .PHONY: study lab test test-allennlp test-full lint bench
 
@@ -13,15 +15,14 @@ study: $(READY)  ## Run every notebook; ARGS="--profile cpu" passes options
 lab: $(READY)
 	$(BIN)/python -m jupyterlab notebooks
 
-# Two processes of one thread each are faster than one of two.
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-allennlp: $(READY) .venv-allennlp/ready
 	ALLENNLP_PYTHON="$(ALLENNLP)/bin/python" $(BIN)/python -m pytest tests/allennlp
 
 test-full: test test-allennlp  ## Also installs, a cluster and repeated kills
-	$(BIN)/python -m pytest -m slow
+	$(PYTEST) --dist load --maxschedchunk 1 -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .

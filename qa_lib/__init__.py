@@ -10,6 +10,7 @@ _HOMES = {
     "Answer": "models.reader",
     "Config": "config",
     "Dataset": "data.dataset",
+    "Embedder": "models.embedders.base",
     "Example": "data.dataset",
     "Gold": "data.dataset",
     "InputError": "errors",
@@ -19,6 +20,7 @@ _HOMES = {
     "Run": "training.runs",
     "Span": "analysis.predictions",
     "Study": "study.study",
+    "WordEmbedder": "models.embedders.words",
     "ask_box": "explorer.ask",
     "compare": "analysis.comparisons",
     "configure": "config",
@@ -28,7 +30,7 @@ _HOMES = {
     "load_demo": "data.demo",
     "load_predictions": "analysis.prediction_files",
     "load_squad": "data.questions",
-    "train": "training.runs",
+    "train": "training.train",
     "tune_threshold": "analysis.thresholds",
 }
 __all__ = list(_HOMES)

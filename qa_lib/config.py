@@ -4,12 +4,13 @@ import math
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from numbers import Real
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
 from qa_lib.errors import InputError, unknown
+from qa_lib.parts import Part
 
 STATIC = ("word2vec", "glove")
 WORD_LEVEL = (*STATIC, "elmo")
@@ -41,7 +42,7 @@ class EmbedderConfig:
 
 @dataclass(frozen=True)
 class HeadConfig:
-    name: Head = "linear"
+    name: str = "linear"  # a `Head`, or that of the user's class
     hidden: int = bounded(100, 4, 4096)
     dropout: float = bounded(0.1, 0, 0.9)
     contextual: bool = False  # bidaf's LSTM, or aoa's GRU, below the attention
@@ -80,29 +81,45 @@ class TrainingConfig:
 
 
 @dataclass(frozen=True)
+class Parts:
+    """The user's own code, in place of ours."""
+
+    embedder: Part | None = None
+    head: Part | None = None
+    attention: Part | None = None  # inside bidaf
+    loss: Part | None = None
+
+    def given(self) -> dict[str, Part]:
+        return {setting: part for setting, part in vars(self).items() if part}
+
+
+@dataclass(frozen=True)
 class Config:
     embedder: EmbedderConfig
     head: HeadConfig
     windows: WindowConfig
     training: TrainingConfig
+    parts: Parts = Parts()
 
     def settings(self) -> dict[str, Any]:
         """The arguments with which `configure` returns this configuration."""
-        flat = {name: value for part in asdict(self).values() for name, value in part.items()}
+        sections = (self.embedder, self.head, self.windows, self.training)
+        flat = {name: value for part in sections for name, value in vars(part).items()}
         del flat["name"]
-        return {"embedder": self.embedder.name, "head": self.head.name, **flat}
+        return {"embedder": self.embedder.name, "head": self.head.name, **flat} | self.parts.given()
 
     def portable(self) -> dict[str, Any]:
         """The settings that are stored, and that name a run: it must open on a machine with other devices."""
-        return {name: value for name, value in self.settings().items() if name != "device"}
+        settings = {name: value for name, value in self.settings().items() if name != "device"}
+        return settings | {setting: part.stored() for setting, part in self.parts.given().items()}
 
     def but(self, **settings: Any) -> "Config":
         """This configuration with some settings changed."""
         return configure(**self.settings() | settings)
 
 
-PARTS = (EmbedderConfig, HeadConfig, WindowConfig, TrainingConfig)
-SETTINGS = {f.name: f for part in PARTS for f in fields(part) if f.name != "name"}
+SECTIONS = (EmbedderConfig, HeadConfig, WindowConfig, TrainingConfig)
+SETTINGS = {f.name: f for part in SECTIONS for f in fields(part) if f.name != "name"}
 PUBLISHED_VECTORS = {
     "word2vec": "word2vec-google-news-300",
     "glove": "glove-wiki-gigaword-300",
@@ -112,30 +129,44 @@ WORD_LEVEL_ONLY = ("vectors", "characters", "features")
 TRANSFORMER_ONLY = ("frozen", "frozen_layers", "layers", "null_slot", "transformer_dropout")
 
 
-def configure(embedder: str | os.PathLike[str], head: str = "linear", **settings: Any) -> Config:
-    """A configuration whose unnamed settings suit the embedder and the head."""
-    name = typed("embedder", embedder, str)
-    name = name.lower() if name.lower() in WORD_LEVEL else name
-    head = typed("head", head, Head)
+def configure(
+    embedder: Any, head: Any = "linear", *, attention: Any = None, loss: Any = None, **settings: Any
+) -> Config:
+    """A configuration whose unnamed settings suit the embedder and the head.
+
+    Those two are names, or classes of your own. `attention` is a class too, and `loss` a function.
+    """
+    own = {"embedder": embedder, "head": head}
+    own = {name: x for name, x in own.items() if callable(x) or isinstance(x, Part | Mapping)}
+    own |= {name: x for name, x in {"attention": attention, "loss": loss}.items() if x is not None}
+    parts = Parts(**{name: Part.of(name, x) for name, x in own.items()})
+    name = parts.embedder.name if parts.embedder else typed("embedder", embedder, str)
+    name = name.lower() if name.lower() in WORD_LEVEL and not parts.embedder else name
+    head = parts.head.name if parts.head else typed("head", head, Head)
+    if parts.attention and head != "bidaf":
+        raise InputError(
+            f"The setting 'attention' replaces a layer of the head 'bidaf', and not of {head!r}."
+        )
     given = checked(settings, SETTINGS)
     if "device" in given:
         given["device"] = checked_device(given["device"])
     for setting in TRANSFORMER_ONLY if name in WORD_LEVEL else WORD_LEVEL_ONLY:
-        if setting in given and given[setting] != SETTINGS[setting].default:
+        if not parts.embedder and setting in given and given[setting] != SETTINGS[setting].default:
             raise InputError(f"The setting {setting!r} doesn't apply to the embedder {name!r}.")
     if name in WORD_LEVEL and given.get("precision") == "int8":
         raise InputError(f"precision='int8' doesn't apply to the embedder {name!r}.")
     if name == "glove" and given.get("vectors") == "train":
         raise InputError('GloVe can\'t be trained here: give its vectors, or use embedder="word2vec".')
-    values = _defaults(name, head, given) | given
+    values = _defaults(name, head, given, parts) | given
     first, second, third, fourth = (
-        {f.name: values[f.name] for f in fields(part) if f.name in values} for part in PARTS
+        {f.name: values[f.name] for f in fields(part) if f.name in values} for part in SECTIONS
     )
     return Config(
         EmbedderConfig(name, **first),
-        HeadConfig(head, **second),  # type: ignore[arg-type]
+        HeadConfig(head, **second),
         WindowConfig(**third),
         TrainingConfig(**fourth),
+        parts,
     )
 
 
@@ -145,15 +176,15 @@ def checked_device(name: str) -> str:
     return word
 
 
-def _defaults(embedder: str, head: str, given: Mapping[str, Any]) -> dict[str, Any]:
+def _defaults(embedder: str, head: str, given: Mapping[str, Any], parts: Parts) -> dict[str, Any]:
     values: dict[str, Any] = {"hidden": 128} if head == "qanet" else {}
-    if embedder in WORD_LEVEL:
-        values |= {"vectors": PUBLISHED_VECTORS[embedder], "contextual": embedder in STATIC}
+    if embedder in WORD_LEVEL or parts.embedder:
+        values |= {"vectors": PUBLISHED_VECTORS.get(embedder), "contextual": embedder != "elmo"}
         values |= {"epochs": 10, "batch_size": 64, "learning_rate": 2e-3, "dropout": 0.2, "clip": 5.0}
         values |= {"optimizer": "adadelta"} if head == "bidaf" else {}
     elif given.get("frozen"):
         values |= {"learning_rate": 1e-3}
-    elif head in ("conv", "bidaf", "qanet", "aoa"):  # new layers need larger steps than pretrained ones
+    elif parts.head or head in ("conv", "bidaf", "qanet", "aoa"):  # new layers need larger steps
         values |= {"head_learning_rate": 1e-3}
     if given.get("optimizer", values.get("optimizer")) == "adadelta":  # report 1's BiDAF recipe
         values |= {"epochs": 30, "learning_rate": 0.5, "average": 0.999, "weight_decay": 0.0}

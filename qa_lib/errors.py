@@ -1,11 +1,14 @@
 """Errors that the user can fix, and the wording they share."""
 
+import os
 import sys
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from importlib import import_module
 from itertools import islice
 from typing import Any
+
+UNDER_COMMAND = "QA_NOTEBOOK"  # holds the name of the notebook that the command is running
 
 
 class InputError(ValueError):
@@ -22,6 +25,17 @@ class UnavailableError(InputError):
 
 class StorageError(InputError, OSError):
     """A file can't be written: the disk is full, or the folder is read-only."""
+
+
+def in_notebook() -> bool:
+    return "ipykernel" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
+def spelled(parameter: str, value: str) -> str:
+    """A parameter as it is typed here: in a notebook's cell, or after the command."""
+    if in_notebook() and UNDER_COMMAND not in os.environ:
+        return f'{parameter} = "{value}"'
+    return f"--{parameter} {value}" if parameter in ("profile", "data") else f"-p {parameter} {value}"
 
 
 def optional_library(name: str, purpose: str) -> Any:

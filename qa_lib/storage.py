@@ -3,9 +3,8 @@
 import hashlib
 import os
 import shutil
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from uuid import uuid4
 
@@ -13,6 +12,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from qa_lib.errors import InputError, StorageError
+from qa_lib.progress import say
 
 FORMAT = 2
 
@@ -66,6 +66,20 @@ def atomic(path: Path) -> Iterator[Path]:
             remove(draft)
 
 
+def replace_own(folder: Path, files: Mapping[str, bytes], earlier: Mapping[str, bytes]) -> None:
+    """Write `files` in place of the `earlier` ones, and touch no file that holds anything else."""
+    found = {name: (folder / name).read_bytes() for name in {*files, *earlier} if (folder / name).is_file()}
+    for name in sorted(found.keys() & files.keys()):
+        if found[name] not in (files[name], earlier.get(name)):
+            raise InputError(f"{folder} holds a {name} that wasn't saved by qa_lib. Choose another folder.")
+    with ExitStack() as drafts:  # no file is replaced until all are written
+        for name, content in files.items():
+            drafts.enter_context(atomic(folder / name)).write_bytes(content)
+    for name in found.keys() - files.keys():
+        if found[name] == earlier[name]:
+            (folder / name).unlink()
+
+
 def draft_of(path: Path) -> Path:
     return path.with_name(f".draft-{uuid4().hex[:8]}-{path.name}")
 
@@ -79,7 +93,7 @@ def exclusive(path: Path) -> Iterator[None]:
         try:
             held = lock.acquire(timeout=1)
         except Timeout:
-            print(f"Waiting for the other process that is making {path}", file=sys.stderr, flush=True)
+            say(f"Waiting for the other process that is making {path}")
             held = lock.acquire()
     with held:
         for draft in path.parent.glob(f".draft-*-{path.name}"):

@@ -67,8 +67,8 @@ def any_cpu_runs_bf16(monkeypatch):
     """Emulate bf16 on a CPU without it, which is quick enough for tiny models."""
     import torch
 
-    from qa_lib.models import hardware
+    from qa_lib.models.cpu import tuning
 
-    if not hardware.uses_bf16("bf16", torch.device("cpu")):
-        monkeypatch.setattr(hardware, "_cpu_runs_bf16", lambda: True)
+    if not tuning.runs_bf16():
+        monkeypatch.setattr(tuning, "runs_bf16", lambda: True)
         monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)

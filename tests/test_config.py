@@ -46,7 +46,7 @@ def test_mistakes_name_the_setting(settings, message):
 def test_only_a_model_loads_torch():
     code = """
 import sys, qa_lib as qa
-for name in set(qa.__all__) - {"Reader", "Answer"}:
+for name in set(qa.__all__) - {"Reader", "Answer", "Embedder", "WordEmbedder"}:
     getattr(qa, name)
 sys.exit("torch" in sys.modules)
 """

@@ -1,5 +1,6 @@
 """Scores with intervals, and whether one system is really better than another."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from qa_lib.data.dataset import Dataset
 from qa_lib.errors import unknown
 
 RESAMPLES = 2000
+UNCLEAR = "no clear difference"
 
 
 class Interval(NamedTuple):
@@ -49,10 +51,21 @@ def compare(data: Dataset, systems: Systems, baseline: str | None = None) -> pd.
     table.loc[
         [system == systems[baseline] for system in systems.values()], ["difference_low", "difference_high"]
     ] = 0
-    cases = [table.index == baseline, table.difference_low > 0, table.difference_high < 0]
+    gains = map(Interval, table.difference, table.difference_low, table.difference_high)
+    line = 100 * scored[baseline].abstain_score.mean()
+    verdicts = [
+        direction(gain, [f1, table.f1[baseline]], line) for gain, f1 in zip(gains, table.f1, strict=True)
+    ]
     return table.assign(
-        verdict=np.select(cases, ["baseline", "better", "worse"], "tie"), rule=rule_name(data.language)
+        verdict=np.where(table.index == baseline, "baseline", verdicts), rule=rule_name(data.language)
     )
+
+
+def direction(gain: Interval, pair: Sequence[float], abstain_f1: float) -> str:
+    """The one rule for every verdict. Two systems that score as abstaining does differ by no merit."""
+    if all(abs(f1 - abstain_f1) < 1 for f1 in pair):
+        return UNCLEAR
+    return "better" if gain.low > 0 else "worse" if gain.high < 0 else UNCLEAR
 
 
 def interval(gains: np.ndarray, data: Dataset, lowest: float = -100) -> Interval:

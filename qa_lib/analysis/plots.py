@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import cycle
+from itertools import cycle, product
 from textwrap import fill
 from typing import Any
 
@@ -13,6 +13,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#000000"]
@@ -60,6 +61,12 @@ def _legend(figure: Figure, *axes: Axes) -> None:
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
 
 
+def _at_least(limits: tuple[float, float], width: float) -> tuple[float, float]:
+    """Where every row only abstains, an axis would otherwise blow up differences of a hundredth."""
+    middle, reach = sum(limits) / 2, max(limits[1] - limits[0], width) / 2
+    return middle - reach, middle + reach
+
+
 def _percent(*axes: Axis) -> None:
     for axis in axes:
         axis.set(major_locator=MaxNLocator(6, steps=[1, 2, 5, 10]))
@@ -80,6 +87,7 @@ def scores(comparison: pd.DataFrame, abstain_f1: float, title: str) -> Figure:
                 text = "n/a" if np.isnan(value) else f"{value:.{3 if column == 'auroc' else 1}f}"
                 ax.text(1.02, row, text, transform=ax.get_yaxis_transform(), va="center", color=colour)
             ax.set_title(label)
+        axes[0].set_xlim(_at_least(axes[0].get_xlim(), 10))
         axes[1].set_xlim(-5, 105)  # whole scales, since these two have no interval to put a gap in proportion
         axes[2].set_xlim(min(0.5, comparison.auroc.min()) - 0.04, 1.03)
         axes[0].set_yticks(rows, list(map(_wrapped, comparison.index)))
@@ -181,25 +189,54 @@ def shared_errors(matrix: pd.DataFrame, title: str) -> Figure:
 
 
 def history(frame: pd.DataFrame, abstain_f1: float, title: str) -> Figure:
-    """NLL, EM, F1 and AvNA over the epochs: dev solid, train dotted."""
-    panels = {"nll": "NLL", "f1": "F1", "exact": "EM", "avna": "AvNA"}
-    names = frame["name"].unique()
-    # Colour-blind readers can tell about eight colours apart, so further rows change their marker.
-    looks = cycle({"color": colour, "marker": mark, "ms": 4} for mark in "os^D" for colour in COLOURS)
-    styles = dict(zip(names, looks, strict=False))
-    with _panels(title, (10, 6.2 + 0.1 * len(names)), 2, 2, sharex=True) as (figure, axes):
-        for ax, (column, label) in zip(axes.flat, panels.items(), strict=True):
-            for (name, split), part in frame.dropna(subset=column).groupby(["name", "split"], sort=False):
-                ax.plot(part.epoch, part[column], **styles[name] | (TRAIN if split == "train" else {}))
-            ax.set(title=label, xlabel="Epoch" if ax in axes[1] else "")
-        key = axes[0, 1]
-        for name, style in styles.items():
-            key.plot([], **style, label=f" {name}")  # the blank keeps a name that starts with "_"
-        key.plot([], color=GREY, marker="o", ms=4, label="dev")
-        key.plot([], color=GREY, marker="o", **TRAIN, label="train")
-        _guide(key.axhline, abstain_f1, f"always abstain ({abstain_f1:.1f})")
-        _guide(axes[1, 0].axhline, abstain_f1)
-        _legend(figure, key)
+    """NLL, F1 and AvNA over the epochs: dev solid, train dotted. A row of panels has at most five runs."""
+    panels, names = {"nll": "Loss (NLL)", "f1": "F1", "avna": "AvNA"}, frame["name"].unique()
+    groups = np.array_split(names, -(-len(names) // 5))
+    with _panels(title, (11, 1 + 2.4 * len(groups)), 3, len(groups), squeeze=False) as (figure, grid):
+        for group, axes in zip(groups, grid, strict=True):
+            for name, colour in zip(group, COLOURS, strict=False):
+                for (split, part), (ax, column) in product(
+                    frame[frame["name"] == name].groupby("split"), zip(axes, panels, strict=True)
+                ):
+                    style = {"color": colour, "marker": "o", "ms": 4} | (TRAIN if split == "train" else {})
+                    ax.plot(part.epoch, part[column], **style)
+            for ax, label in zip(axes, panels.values(), strict=True):
+                ax.set(title=label, xlabel="Epoch", xlim=(0, None))
+            _guide(axes[1].axhline, abstain_f1)
+            for ax in axes[1:]:
+                ax.set_ylim(_at_least(ax.get_ylim(), 10))
+            marks = [Line2D([], [], color=colour) for colour in COLOURS[: len(group)]]
+            axes[2].legend(marks, map(_wrapped, group), loc="center left", bbox_to_anchor=(1, 0.5))
+        marks = [Line2D([], [], color=GREY, ls=style) for style in ("-", ":", "--")]
+        figure.legend(
+            marks, ["dev", "train", f"always abstain ({abstain_f1:.1f})"], loc="outside lower center", ncols=3
+        )
+    return figure
+
+
+def attention(weights: pd.DataFrame, title: str) -> Figure:
+    """`Reader.attention` as a heat map, with the context's first 80 tokens along the bottom."""
+    shown = weights[:80].T
+    with _panels(title, (max(6, 2.5 + 0.16 * shown.shape[1]), 2 + 0.25 * len(shown))) as (figure, ax):
+        style = {"cmap": "Blues", "vmin": 0, "cbar_kws": {"label": "Share of attention", "pad": 0.01}}
+        sns.heatmap(shown, xticklabels=True, yticklabels=True, **style, ax=ax)
+        ax.tick_params("x", rotation=90)
+        ax.tick_params("y", rotation=0)
+    return figure
+
+
+def claims(frame: pd.DataFrame, title: str) -> Figure:
+    """Each `claim`'s `gain`, with its interval from `low` to `high`, coloured by its `verdict`."""
+    colours = {"holds": BLUE, "doesn't hold": RED}
+    kinds = frame.verdict.where(frame.verdict.isin(colours), "not settled")
+    with _panels(title, (10, 1.5 + 0.26 * len(frame))) as (figure, ax):
+        for kind, part in frame.reset_index(drop=True).groupby(kinds.to_numpy()):
+            ax.hlines(part.index, part.low, part.high, color=colours.get(kind, GREY), alpha=0.4, linewidth=5)
+            ax.scatter(part.gain, part.index, 30, colours.get(kind, GREY), label=kind, zorder=3)
+        _guide(ax.axvline, 0)
+        ax.set_yticks(range(len(frame)), frame.claim)
+        ax.set(ylim=(len(frame) - 0.5, -0.5), xlabel="Gain, with its 95% interval")
+        _legend(figure, ax)
     return figure
 
 
@@ -220,6 +257,7 @@ def learning_time(
             )
         ax.set(xlabel="Minutes of training", ylabel="F1 on the select half", xlim=(0, None))
         ax.margins(y=0.08)  # room for the highest line's label
+        ax.set_ylim(_at_least(ax.get_ylim(), 10))
         ax.set_title("Lines: a sample, at threshold 0. Diamonds: the whole half, at the tuned threshold")
         _legend(figure, ax)
     return figure

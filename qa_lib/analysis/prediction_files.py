@@ -1,27 +1,19 @@
-"""Read and write prediction files."""
+"""Read other systems' prediction files."""
 
-import csv
-import io
-import json
 import math
 import re
-import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from qa_lib.analysis.predictions import NO_SPAN_MARGIN, Predictions, Span, checked_threshold
+from qa_lib.analysis.predictions import NO_SPAN_MARGIN, STORED, Predictions, Span, checked_score
 from qa_lib.data.dialects import NO_ANSWER_MARKERS, named
-from qa_lib.data.files import CUT_OFF, Row, read_records, unique
+from qa_lib.data.files import CUT_OFF, FORMULA, Row, read_records, unique
 from qa_lib.errors import InputError, some
-from qa_lib.storage import FORMAT, atomic
 
-STORED = "candidates.json"  # the one file of a saved folder that is read back; the others are exports
-# Where a spreadsheet would start a formula, an apostrophe goes first. The scorer deletes ASCII punctuation.
-FORMULA = r"(?='*[-=+@\t\r])"
 TEXT = ("predicted", "prediction_text", "prediction")  # as the course and `evaluate` name the answer
 
 
@@ -29,7 +21,9 @@ def load_predictions(path: str | Path, null_odds: str | Path | None = None) -> P
     """Read a system's answers, in any form of docs/files.md, at the threshold where it decides itself."""
     path = Path(path).expanduser()
     stored = path.is_dir() or path.name == STORED
-    predictions = _load_stored(path / STORED if path.is_dir() else path) if stored else _load_answers(path)
+    predictions = (
+        Predictions.saved_in(path / STORED if path.is_dir() else path) if stored else _load_answers(path)
+    )
     if null_odds is None:
         return predictions
     return _with_odds(
@@ -42,7 +36,7 @@ def _with_odds(
 ) -> Predictions:
     if missing := [key for key in predictions.spans if key not in odds]:
         raise InputError(f"{source} lacks {len(missing):,} of the ids in {path}: {some(missing)}.")
-    margins = {key: _score(f"{source}, id {key!r}", odds[key]) for key in predictions.spans}
+    margins = {key: checked_score(f"{source}, id {key!r}", odds[key]) for key in predictions.spans}
     answered = [margins[key] for key, spans in predictions.spans.items() if spans]
     probabilities = all(0 <= margin <= 1 for margin in margins.values())
     threshold = predictions.threshold if keeps_threshold else 0.5 * probabilities
@@ -53,73 +47,6 @@ def _with_odds(
         if max(answered, default=threshold) <= min(blank):  # the file's own answers stand
             threshold = max([threshold, *answered])
     return replace(predictions, margins=margins, threshold=threshold)
-
-
-def save_predictions(predictions: Predictions, folder: Path) -> None:
-    if folder.is_file():
-        raise InputError(f"{folder} is a file. Predictions are saved in a folder.")
-    stored = json.dumps({"format": FORMAT, **_stored(predictions)}, default=lambda scalar: scalar.item())
-    files = _exports(_restored(json.loads(stored))) | {STORED: stored.encode()}
-    earlier = _earlier_save(folder)
-    for name, content in files.items():
-        if (folder / name).exists() and name not in earlier and (folder / name).read_bytes() != content:
-            raise InputError(f"{folder} holds a {name} that wasn't saved by qa_lib. Choose another folder.")
-    with ExitStack() as drafts:  # no file is replaced until all are written
-        for name, content in files.items():
-            drafts.enter_context(atomic(folder / name)).write_bytes(content)
-    for name in earlier - files.keys():
-        (folder / name).unlink()
-
-
-def _exports(predictions: Predictions) -> dict[str, bytes]:
-    answers, table = predictions.answers(), io.StringIO()
-    rows = [("Id", "Predicted"), *answers.items()]
-    csv.writer(table).writerows(map(spreadsheet_text, row) for row in rows)
-    documents = {
-        "predictions.json": answers,
-        "best_spans.json": {key: spans[0].text if spans else "" for key, spans in predictions.spans.items()},
-        **({} if predictions.margins is None else {"null_odds.json": predictions.margins}),
-    }
-    texts = {name: json.dumps(value) for name, value in documents.items()} | {
-        "submission.csv": table.getvalue()
-    }
-    return {name: text.encode(errors="replace") for name, text in texts.items()}
-
-
-def _earlier_save(folder: Path) -> set[str]:
-    """The files that `save` wrote here: its stored one, and each that still is an export of that."""
-    with suppress(InputError):
-        exports = _exports(_load_stored(folder / STORED))
-        found = (name for name in exports if (folder / name).is_file())
-        return {STORED, *(name for name in found if (folder / name).read_bytes() == exports[name])}
-    return set()
-
-
-def _stored(predictions: Predictions) -> dict[str, Any]:
-    return {
-        "threshold": str(predictions.threshold),  # JSON has no number for infinity
-        "spans": dict(predictions.spans),
-        "margins": None if predictions.margins is None else dict(predictions.margins),
-        "members": {name: _stored(member) for name, member in predictions.members.items()},
-    }
-
-
-def _restored(stored: dict[str, Any]) -> Predictions:
-    spans = {key: tuple(Span(*span) for span in found) for key, found in stored["spans"].items()}
-    odds = stored["margins"]
-    margins = None if odds is None else {key: _score(f"id {key!r}", odds[key]) for key in spans}
-    members = {name: _restored(member) for name, member in stored["members"].items()}
-    return Predictions(spans, margins, checked_threshold(float(stored["threshold"])), members)
-
-
-def _load_stored(path: Path) -> Predictions:
-    stored = _by_id(path)
-    try:
-        if stored["format"] <= FORMAT:
-            return _restored(stored)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"{path} is damaged: {error!r}.") from error
-    raise InputError(f"{path} has format {stored['format']}, from a newer release. Upgrade qa-study.")
 
 
 def _by_id(path: Path) -> dict[str, Any]:
@@ -159,10 +86,6 @@ def _records(place: str, value: Any) -> Iterator[tuple[str, Any]]:
             yield from _records(f"{place}[{index}]", item)
     else:
         yield place, value
-
-
-def spreadsheet_text(cell: str) -> str:
-    return re.sub(f"^{FORMULA}", "'", cell)
 
 
 def _unescaped(cell: Any) -> Any:
@@ -208,7 +131,7 @@ def _candidates(place: str, value: Any) -> list[Span]:
         if not isinstance(entry, dict) or not isinstance(entry.get("text"), str):
             raise InputError(f"{place}: expected an answer's text or an n-best list, not {value!r:.40}.")
         logits = [entry.get(f"{end}_logit", entry.get(f"{end}_log_prob")) for end in ("start", "end")]
-        spans.append(Span(entry["text"], score=sum(_score(place, logit) for logit in logits)))
+        spans.append(Span(entry["text"], score=sum(checked_score(place, logit) for logit in logits)))
     placeholder = Span("empty", score=0)  # what transformers writes when it finds no span
     return sorted((span for span in spans if span != placeholder), key=lambda span: -(span.score or 0))
 
@@ -220,7 +143,7 @@ def _ranked_texts(place: str, texts: list[str], probabilities: Any) -> list[Span
         return [Span(text) for text in texts if texts[0]]
     if not isinstance(probabilities, list) or len(probabilities) != len(texts):
         raise InputError(f"{place}: expected one probability for each answer, not {probabilities!r:.40}.")
-    scores = (math.log(max(_score(place, each), 1e-300)) for each in probabilities)
+    scores = (math.log(max(checked_score(place, each), 1e-300)) for each in probabilities)
     return [Span(text, score=score) for text, score in zip(texts, scores, strict=True)]
 
 
@@ -229,9 +152,3 @@ def _number(cell: Any) -> Any:
     with suppress(ValueError):
         return float(str(cell).replace(",", "."))
     return cell
-
-
-def _score(place: str, value: Any) -> float:
-    if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
-        raise InputError(f"{place}: a score must be a finite number, not {value!r:.40}.")
-    return float(value)

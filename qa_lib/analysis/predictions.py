@@ -1,15 +1,23 @@
 """A system's answers, kept before any threshold is applied."""
 
+import csv
+import io
+import json
 import math
+import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from qa_lib.data.dataset import Dataset, Example
+from qa_lib.data.files import read_records, spreadsheet_text
 from qa_lib.errors import InputError, some
+from qa_lib.storage import FORMAT, replace_own
 
+STORED = "candidates.json"  # the one file of a saved folder that is read back; the others are exports
 NO_SPAN_MARGIN = 1e4  # the margin of a question without any span; finite, so that JSON can hold it
 
 
@@ -31,6 +39,12 @@ def checked_threshold(threshold: float) -> float:
     if not isinstance(threshold, Real) or math.isnan(threshold):
         raise InputError(f"A threshold must be a number, not {threshold!r}.")
     return float(threshold)
+
+
+def checked_score(place: str, value: Any) -> float:
+    if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
+        raise InputError(f"{place}: a score must be a finite number, not {value!r:.40}.")
+    return float(value)
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,9 +76,53 @@ class Predictions:
 
     def save(self, folder: str | Path) -> None:
         """Write the official script's files, the course's CSV, and all that `load_predictions` needs."""
-        from qa_lib.analysis.prediction_files import save_predictions  # that module imports this one
+        if (folder := Path(folder).expanduser()).is_file():
+            raise InputError(f"{folder} is a file. Predictions are saved in a folder.")
+        stored = json.dumps({"format": FORMAT, **self._stored()}, default=lambda scalar: scalar.item())
+        files = self._restored(json.loads(stored))._exports() | {STORED: stored.encode()}
+        earlier: dict[str, bytes] = {}
+        with suppress(InputError):  # what an earlier save wrote follows from its stored file
+            earlier = self.saved_in(folder / STORED)._exports() | {STORED: (folder / STORED).read_bytes()}
+        replace_own(folder, files, earlier)
 
-        save_predictions(self, Path(folder).expanduser())
+    @classmethod
+    def saved_in(cls, path: Path) -> "Predictions":
+        stored = next(read_records(path))[1]
+        try:
+            if stored["format"] <= FORMAT:
+                return cls._restored(stored)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(f"{path} is damaged: {error!r}.") from error
+        raise InputError(f"{path} has format {stored['format']}, from a newer release. Upgrade qa-study.")
+
+    def _stored(self) -> dict[str, Any]:
+        return {
+            "threshold": str(self.threshold),  # JSON has no number for infinity
+            "spans": dict(self.spans),
+            "margins": None if self.margins is None else dict(self.margins),
+            "members": {name: member._stored() for name, member in self.members.items()},
+        }
+
+    @classmethod
+    def _restored(cls, stored: dict[str, Any]) -> "Predictions":
+        spans = {key: tuple(Span(*span) for span in found) for key, found in stored["spans"].items()}
+        odds = stored["margins"]
+        margins = None if odds is None else {key: checked_score(f"id {key!r}", odds[key]) for key in spans}
+        members = {name: cls._restored(member) for name, member in stored["members"].items()}
+        return cls(spans, margins, checked_threshold(float(stored["threshold"])), members)
+
+    def _exports(self) -> dict[str, bytes]:
+        answers, table = self.answers(), io.StringIO()
+        csv.writer(table).writerows(
+            map(spreadsheet_text, row) for row in [("Id", "Predicted"), *answers.items()]
+        )
+        documents = {
+            "predictions.json": answers,
+            "best_spans.json": {key: spans[0].text if spans else "" for key, spans in self.spans.items()},
+            **({} if self.margins is None else {"null_odds.json": self.margins}),
+        }
+        texts = {name: json.dumps(x) for name, x in documents.items()} | {"submission.csv": table.getvalue()}
+        return {name: text.encode(errors="replace") for name, text in texts.items()}
 
     def require_scores(self) -> None:
         if self.margins is None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
-from qa_lib.errors import InputError, UnavailableError, some
+from qa_lib.errors import InputError, UnavailableError, some, spelled
 from qa_lib.progress import progress_of
 from qa_lib.storage import cache_dir, writing
 
@@ -25,8 +25,8 @@ def squad_file(part: Literal["train", "dev"], folder: str | Path | None = None) 
         return fetch(f"{SQUAD_URL}/{part}-v2.0.json", SQUAD_SHA256[part])
     except UnavailableError as error:
         raise UnavailableError(
-            f"{error} Or name a folder with a train* and a dev* file (--data DIR, or QA_DATA_DIR), "
-            "or use --profile demo, which needs no data."
+            f"{error} Or name a folder with a train* and a dev* file, as {spelled('data', 'DIR')} or in "
+            f"QA_DATA_DIR. Or set {spelled('profile', 'demo')}, which needs no data."
         ) from error
 
 

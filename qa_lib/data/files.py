@@ -22,6 +22,8 @@ MAX_GZIP_RATIO = 500  # text with repeated passages stays far below; a run of on
 HEADER_LINES = 50
 SEPARATORS = ",\t;|"
 
+# Where a spreadsheet would start a formula, an apostrophe goes first. The scorer deletes ASCII punctuation.
+FORMULA = r"(?='*[-=+@\t\r])"
 CUT_OFF = ...  # stands for each cell that a row of text ends too early to have
 
 Columns = Sequence[Sequence[str]]  # for each required column, the names that it may have
@@ -86,6 +88,10 @@ def unique(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         keys = _repeated(key for key, _ in pairs)
         raise InputError(f"{path}: {len(keys)} id(s) or key(s) are duplicates: {some(keys)}.")
     return fields
+
+
+def spreadsheet_text(cell: str) -> str:
+    return re.sub(f"^{FORMULA}", "'", cell)
 
 
 def column_name(cell: Any) -> str:

@@ -7,19 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from qa_lib.models.cpu.tuning import Dropout
 from qa_lib.models.states import MASKED
-
-
-class Dropout(nn.Dropout):
-    """Dropout that, on the CPU, cuts four 16-bit draws from each random number, as drawing is the cost."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not (self.training and self.p and x.is_cpu):
-            return super().forward(x)
-        bits = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
-        draws = bits.view(torch.int16)[: x.numel()].view(x.shape)
-        kept = draws >= round(self.p * 2**16) - 2**15
-        return x * kept.view(torch.uint8).to(x.dtype).mul_(1 / (1 - self.p))
 
 
 class Logits(nn.Linear):

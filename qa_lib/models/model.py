@@ -16,10 +16,11 @@ from qa_lib.analysis.predictions import Predictions
 from qa_lib.config import Config
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
+from qa_lib.models.cpu.tuning import tune_memory
 from qa_lib.models.decoding import Candidates, decode
 from qa_lib.models.embedders import embedder_class
 from qa_lib.models.embedders.base import Batch, Embedder
-from qa_lib.models.hardware import tune_memory, uses_bf16
+from qa_lib.models.hardware import uses_bf16
 from qa_lib.models.heads import HEADS
 from qa_lib.models.states import MASKED
 from qa_lib.models.windows import Windows, cut_windows
@@ -40,7 +41,10 @@ class Model(nn.Module):
                 f"precision='int8' needs a BERT-like encoder, and {config.embedder.name} is none."
             )
         self.embedder = embedder
-        self.head = HEADS[config.head.name](embedder.width, config.head)
+        own = config.parts
+        head: Any = own.head.require("head") if own.head else HEADS[config.head.name]
+        layers = {"attention": own.attention.require("attention")} if own.attention else {}
+        self.head = head(embedder.width, config.head, **layers)
         trained = getattr(embedder, "trained_head", None)
         self.head_is_pretrained = bool(trained) and config.head.name == "linear"
         if self.head_is_pretrained:
@@ -49,11 +53,11 @@ class Model(nn.Module):
 
     @classmethod
     def create(cls, config: Config, train: Dataset) -> "Model":
-        return cls(config, embedder_class(config.embedder).create(config, train))
+        return cls(config, embedder_class(config).create(config, train))
 
     @classmethod
     def restore(cls, config: Config, folder: Path) -> "Model":
-        model = cls(config, embedder_class(config.embedder).restore(config, folder))
+        model = cls(config, embedder_class(config).restore(config, folder))
         weights = load_file(folder / "reader.safetensors")
         shapes = [{name: x.shape for name, x in each.items()} for each in (weights, model._own_weights())]
         if shapes[0] != shapes[1]:
@@ -65,7 +69,7 @@ class Model(nn.Module):
 
     def save(self, folder: Path) -> None:
         self.embedder.save(folder, self.head)
-        weights = {name: x.cpu().contiguous() for name, x in self._own_weights().items()}
+        weights = {name: x.cpu().contiguous().clone() for name, x in self._own_weights().items()}
         save_file(weights, folder / "reader.safetensors")
 
     def _own_weights(self) -> dict[str, Tensor]:
@@ -88,7 +92,7 @@ class Model(nn.Module):
         """Faster kernels, valid while the weights don't change."""
         if not self.embedder.joint:
             return nullcontext()
-        from qa_lib.models import int8, kernels  # they import transformers
+        from qa_lib.models.cpu import int8, kernels  # they import transformers
 
         body: Any = self.embedder.model
         if self.precision == "int8":
@@ -118,7 +122,18 @@ class Model(nn.Module):
         with self.autocast():
             states = self.embedder(batch)
             logits = self.head(states)
+        if getattr(logits, "shape", None) != (expected := (*states.context_mask.shape, 2)):
+            raise InputError(
+                f"The head {self.config.head.name} must return a start and an end logit for each context "
+                f"state, of shape {list(expected)}, and not {list(getattr(logits, 'shape', ()))}."
+            )
         return logits.float().masked_fill(~states.context_mask[..., None], MASKED)
+
+    def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """The sum over the windows. The user's own may give each window's loss, or their mean."""
+        if own := self.config.parts.loss:
+            return own.require("loss")(logits, labels).mean() * len(labels)
+        return span_nll(logits, labels).sum()
 
     def logits(self, windows: Windows, progress: bool = False) -> Iterator[tuple[np.ndarray, Tensor]]:
         """Each batch's window numbers and logits, without dropout or gradients."""

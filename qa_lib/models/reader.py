@@ -7,13 +7,17 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from qa_lib.analysis.predictions import Predictions, abstains, checked_threshold
-from qa_lib.config import SETTINGS, WORD_LEVEL, Config, checked, configure, typed
+from qa_lib.config import SETTINGS, WORD_LEVEL, Config, Parts, checked, configure, typed
 from qa_lib.data.dataset import Dataset, Example
 from qa_lib.errors import InputError
 from qa_lib.folders import current, open_folder, stored_folder
+from qa_lib.models.attention import attention_map
 from qa_lib.models.hardware import find_device
 from qa_lib.models.model import TOP_K, Model
+from qa_lib.parts import Part
 
 # Settings that need no training
 READING = ("device", "precision", "window", "overlap", "max_question", "max_answer")
@@ -40,13 +44,22 @@ class Reader:
         """A reader from a hub name, a checkpoint's or reader's folder, or a run or its folder.
 
         `device`, `precision`, `window`, `overlap`, `max_question` and `max_answer` replace the reader's own.
+        A reader with an `embedder`, `head` or `attention` of your own needs that class again.
         """
         name = typed("A reader's source", source, str)
+        if isinstance(config := getattr(source, "config", None), Config):  # a run, which may know their code
+            settings = {"device": config.training.device, **config.parts.given()} | settings
+        own = {each: Part.of(each, settings.pop(each)) for each in vars(Parts()) if settings.get(each)}
         settings = checked(settings, {setting: SETTINGS[setting] for setting in READING})
         folder = reader_folder(name)
         if (folder / "reader.json").exists() or (folder / "reader.safetensors").exists():
             manifest = open_folder(folder, "reader")
-            model = Model.restore(configure(**manifest["config"] | settings), folder)
+            for setting, part in own.items():
+                if part.stored() != manifest["config"].get(setting):
+                    raise InputError(
+                        f"{folder} wasn't trained with this {setting}: the code of {part.name} differs."
+                    )
+            model = Model.restore(configure(**manifest["config"] | settings | own), folder)
             threshold, note = float(manifest["threshold"]), manifest.get("note", "")
         else:
             model, threshold, note = _fine_tuned_checkpoint(name, settings), 0.0, ""
@@ -85,6 +98,10 @@ class Reader:
         if not 1 <= (top_k := typed("top_k", top_k, int)) <= 1000:
             raise InputError(f"top_k must be between 1 and 1000, not {top_k}.")
         return self.model.predict(data, top_k, progress=len(data) > 50)[0].at(self.threshold)
+
+    def attention(self, question: str, context: str) -> pd.DataFrame:
+        """A row for each context token, which says how much it attends to each token of the question."""
+        return attention_map(self.model, question, context)
 
     def __call__(
         self, question: str | Sequence[str], context: str | Sequence[str], top_k: int | None = None

@@ -1,7 +1,9 @@
 """Run the study's notebooks headlessly, reusing finished runs."""
 
 import argparse
+import ast
 import json
+import logging
 import shutil
 import signal
 import sys
@@ -13,18 +15,13 @@ from typing import Any
 
 from qa_lib.config import checked_device
 from qa_lib.data.downloads import squad_file
+from qa_lib.data.questions import load_squad
 from qa_lib.errors import InputError, unknown
-from qa_lib.storage import atomic
 from qa_lib.study.outputs import Outputs, files_of
-from qa_lib.study.parameters import Parameters, assigned
-from qa_lib.study.places import FIGURES, INSTALLED, NOTEBOOKS, RESULTS_PAGE
-from qa_lib.study.profiles import rows_of
+from qa_lib.study.parameters import Parameters, listed
+from qa_lib.study.places import FIGURES, INSTALLED, NOTEBOOKS, ORDER, RESULTS_PAGE
+from qa_lib.study.profiles import row_named
 from qa_lib.study.summary import summarise
-
-ORDER = (
-    *("embeddings", "bidaf_variants", "bert_thresholds", "aoa", "ensembles"),
-    *("one_hour", "search", "your_data"),
-)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -56,6 +53,7 @@ def main(argv: list[str] | None = None) -> int:
         print(f"error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
+        logging.getLogger("asyncio").disabled = True  # it would report the interrupted cell as we exit
         print("\nStopped. The same command goes on from the last checkpoint.", file=sys.stderr)
         return 130
 
@@ -88,7 +86,8 @@ def declared(notebook: Path) -> list[str]:
         sources = (
             "".join(cell["source"]) for cell in cells if "parameters" in cell["metadata"].get("tags", ())
         )
-        return assigned(next(sources, ""))
+        nodes = ast.walk(ast.parse(next(sources, "")))
+        return [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
     except (ValueError, KeyError, SyntaxError) as error:
         raise InputError(f"{notebook} isn't a readable notebook: {error}") from error
 
@@ -121,7 +120,9 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
     parameters = Parameters.of({name: value for name, value in values.items() if hasattr(Parameters, name)})
     values |= {name: getattr(parameters, name) for name in values if hasattr(Parameters, name)}
     values |= {
-        name: str(Path(values[name]).expanduser().absolute()) for name in ("data", "out") if values.get(name)
+        name: str(Path(values[name]).expanduser().absolute())
+        for name in ("data", "out", "test")
+        if values.get(name)
     }
 
     if parameters.device and (device := checked_device(parameters.device)) not in ("auto", "cpu"):
@@ -129,15 +130,15 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
 
         find_device(device)
     refuse_to_overwrite(Path(values["out"]), list(known))
-    if studies := [path for path in known if path.stem in ORDER and path.stem != "your_data"]:
+    if any(path.stem in ORDER and path.stem != "your_data" for path in known):
         if parameters.data and demo:
             raise InputError(
                 "The demo has its own corpus. Add --profile cpu, or name the your_data notebook."
             )
         if parameters.data or parameters.profile == "published":
             squad_file("dev", parameters.data)
-        for path in studies:
-            rows_of(path.stem, parameters)
+        for name in listed(parameters.runs):
+            row_named(name, parameters)
     if arguments.publish and (
         INSTALLED or parameters.profile == "paper" or given.keys() - {"runs", "glove", "device"}
     ):
@@ -174,20 +175,13 @@ def run(arguments: argparse.Namespace) -> int:
     summarise(records, out)
     for name, cause in failures.items():
         print(f"{name} failed: {cause}", file=sys.stderr)
-    if parameters.profile == "published" and not (arguments.notebooks or failures):
-        from qa_lib.study.findings import findings_page
-
-        page = findings_page(parameters.data)
-        Outputs(out).write({RESULTS_PAGE.name: page.encode()})
-        if arguments.publish:
-            with atomic(RESULTS_PAGE) as draft:
-                draft.write_text(page, "utf-8")
+    if "results" in (path.stem for path in jobs) and "results" not in failures:
         print(f"The claims' verdicts are in {out / RESULTS_PAGE.name}")
     if arguments.publish and not failures:
         from qa_lib.study.publishing import publish_notebook, publish_runs
 
         if parameters.profile == "cpu":
-            publish_runs(records)
+            publish_runs(records, load_squad(squad_file("dev", parameters.data)))
         else:
             for notebook in jobs:
                 publish_notebook(out / notebook.name, parameters.profile)

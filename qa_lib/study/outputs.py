@@ -14,9 +14,16 @@ STAGING = "QA_STAGING"  # names the folder where a notebook's files wait until i
 
 
 def files_of(notebook: str) -> list[str]:
-    """What a notebook writes, besides its figures."""
-    patterns = ("{}.ipynb", "{}.html", "explorers/{}.html", "records/{}.json", "failed/{}.ipynb")
-    return [pattern.format(notebook) for pattern in patterns]
+    """What a notebook writes, besides its figures and tables."""
+    patterns = (
+        "{}.ipynb",
+        "{}.html",
+        "explorers/{}.html",
+        "records/{}.json",
+        "failed/{}.ipynb",
+        "verdicts/{}.json",
+    )
+    return [pattern.format(notebook) for pattern in patterns] + ["results.md"] * (notebook == "results")
 
 
 class Outputs:
@@ -49,10 +56,10 @@ class Outputs:
                     (self.folder / name).unlink()
 
     def figures_of(self, notebook: str) -> list[str]:
-        figures = (
-            path for path in self.folder.glob("figures/*.png") if path.stem.rpartition("-")[0] == notebook
-        )
-        return [f"figures/{path.name}" for path in figures]
+        paths = (path for folder in ("figures", "tables") for path in self.folder.glob(f"{folder}/*"))
+        return [
+            f"{path.parent.name}/{path.name}" for path in paths if path.stem.rpartition("-")[0] == notebook
+        ]
 
     def _is_ours(self, name: str, ledger: dict[str, list[str]]) -> bool:
         return (self.folder / name).is_file() and sha256(self.folder / name) in ledger.get(name, ())

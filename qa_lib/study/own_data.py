@@ -2,7 +2,6 @@
 
 import math
 import re
-import sys
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -16,27 +15,31 @@ import numpy as np
 
 from qa_lib.analysis.guarantee import for_each
 from qa_lib.analysis.metrics import evaluate
-from qa_lib.analysis.prediction_files import STORED, load_predictions
-from qa_lib.analysis.predictions import Predictions
+from qa_lib.analysis.prediction_files import load_predictions
+from qa_lib.analysis.predictions import STORED, Predictions
 from qa_lib.config import configure
 from qa_lib.data.dataset import Dataset
 from qa_lib.data.demo import load_demo
 from qa_lib.data.downloads import squad_file
 from qa_lib.data.questions import load_squad
-from qa_lib.errors import InputError, UnavailableError
+from qa_lib.errors import InputError
 from qa_lib.folders import require_replaceable
+from qa_lib.progress import say
 from qa_lib.storage import cache_dir
 from qa_lib.study.choice import Candidate
 from qa_lib.study.outcome import CONFIDENCE, Outcome
 from qa_lib.study.parameters import listed
 from qa_lib.study.places import slug
+from qa_lib.study.profiles import row_named
 from qa_lib.study.study import Study
-from qa_lib.training.runs import Run, train
+from qa_lib.training.runs import Run
+from qa_lib.training.train import train
 
 if TYPE_CHECKING:
     from qa_lib.models.reader import Reader
 
 DEFAULT_READER = "deepset/roberta-base-squad2"
+DEMO_ROWS = ("minilm + linear", "home-trained word2vec + bidaf + features")
 TRAINING_SHARE = 0.6
 PREDICTION_FILES = (".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".parquet", ".gz")
 
@@ -98,16 +101,18 @@ class OwnStudy(Study):
     def get_runs(self) -> None:
         """Get every system's predictions, and then choose their thresholds and the best of them."""
         if not self.readers and not self.parameters.fine_tune:
-            super().get_runs()
+            for name, config, questions in self.plan(
+                {name: row_named(name, self.parameters) for name in DEMO_ROWS}
+            ):
+                with self.trying(name):
+                    self.add(name, train(config, questions, self.dev))
         for name in self.readers:
-            print(name, file=sys.stderr, flush=True)
+            say(name)
             if name in self.files:
-                self.add(name, self.files[name], "reference")
+                self._keep(name, self.files[name], "reference")
             else:
-                try:
+                with self.trying(name):
                     self._add_reader(name)
-                except UnavailableError as error:
-                    self._record(name, kind="not run", note=str(error))
         if self.parameters.fine_tune:
             self._fine_tune(self.parameters.fine_tune)
         for name, run in self.runs.items():
@@ -115,7 +120,7 @@ class OwnStudy(Study):
         self.require_results()
         self.outcome = self._choose()
 
-    def add(self, name: str, predictions: Predictions, kind: str, /, **facts: Any) -> None:
+    def _keep(self, name: str, predictions: Predictions, kind: str, /, **facts: Any) -> None:
         self.own[name] = self.systems[name] = predictions
         self._record(name, kind=kind, **facts, untuned_select_f1=evaluate(self.dev, predictions)["f1"])
 
@@ -133,7 +138,7 @@ class OwnStudy(Study):
         if not run:
             facts |= {"embedder": reader.config.embedder.name, "head": reader.config.head.name}
             facts |= {"device": device_name(reader.model.device)}
-        self.add(
+        self._keep(
             name, self.own[name] if predicted else predictions, "trained" if run else "reference", **facts
         )
         self.sources[name] = run or name
@@ -147,8 +152,8 @@ class OwnStudy(Study):
         )
         settings = self._given("epochs", "batch_size", "learning_rate", "seed") | self.reading
         config = configure(**base).but(monitor_questions=50, **settings)
-        print(f"fine-tuning {source}", file=sys.stderr, flush=True)
-        self.add_run(
+        say(f"fine-tuning {source}")
+        self.add(
             f"{source}, fine-tuned",
             train(config, self.train.sample(self.parameters.train_questions), self.dev),
         )
@@ -177,7 +182,8 @@ class OwnStudy(Study):
             tested[name] = self.systems[name] if guaranteed else each.cross_validated(rule)
         for name, system in self.systems.items():
             self._score(name, system, tested[name])
-        self.show.test_by(tested, "at guaranteed thresholds" if guaranteed else "cross-validated by article")
+        self.show.tested = tested
+        self.show.method = "at guaranteed thresholds" if guaranteed else "cross-validated by article"
 
         def merit(name: str) -> tuple[float, ...]:
             if not limit:

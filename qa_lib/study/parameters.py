@@ -1,15 +1,13 @@
 """The notebooks' parameters, checked before any work."""
 
-import ast
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from itertools import pairwise
+from dataclasses import dataclass, fields, replace
+from difflib import get_close_matches
+from itertools import dropwhile
 from typing import Any, Literal
 
 from qa_lib.config import bounded, checked
-from qa_lib.errors import unknown
-
-INJECTED = "# Parameters\n"  # how the cell that papermill adds begins
+from qa_lib.errors import InputError, in_notebook, unknown
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,7 @@ class Parameters:
     batch_size: int | None = bounded(None, 1)
     learning_rate: float | None = bounded(None, 1e-12)
     seed: int | None = bounded(None, 0, 2**31 - 1)
+    seeds: int | None = bounded(None, 1, 100)
     device: str | None = None
     # Weights in place of the published ones
     word2vec: str | None = None
@@ -36,6 +35,7 @@ class Parameters:
     gpt1: str | None = None
     gpt2: str | None = None
     # For single notebooks
+    test: str | None = None
     trials: int | None = bounded(None, 1)
     max_error: float | None = bounded(None, 0.001, 0.999)
     min_overlap: float | None = bounded(None, 0.01, 1)
@@ -52,22 +52,31 @@ class Parameters:
 
     @classmethod
     def of_notebook(cls, namespace: Mapping[str, Any]) -> Parameters:
-        """Bare papermill only warns of a name that the notebook lacks, so look at what it injected."""
-        cells = namespace.get("In", [])
-        for declared, injected in pairwise(cells):
-            if injected.startswith(INJECTED) and declared:
-                for name in set(assigned(injected)) - set(assigned(declared)):
-                    raise unknown("parameter", name, assigned(declared))
-        return cls.of({name: namespace[name] for name in FIELDS if name in namespace})
+        """A value under a mistyped name would be ignored: bare papermill only warns of it.
+
+        So every plain value between the first parameter and the import of `qa` must be a parameter, and no
+        later one may have nearly a parameter's name.
+        """
+        declared = [name for name in namespace if name in FIELDS]
+        names = list(dropwhile(lambda name: name not in FIELDS, namespace))
+        above = names[: names.index("qa")] if "qa" in names else []
+        for name in names:
+            plain = isinstance(namespace[name], str | int | float) and name not in FIELDS and name[0] != "_"
+            if plain and (name in above or get_close_matches(name, declared, 1, 0.85)):
+                advice = " Then restart the kernel, which remembers it." * in_notebook()
+                raise InputError(f"{unknown('parameter', name, declared)}{advice}")
+        return cls.of({name: namespace[name] for name in declared})
+
+    @property
+    def changed(self) -> bool:
+        """Whether any of them changes what the profile's rows give."""
+        neutral = {
+            name: getattr(self, name) for name in ("profile", "data", "out", "scheduler", "device", "test")
+        }
+        return replace(self, max_error=None) != Parameters(**neutral)
 
 
 FIELDS = {field.name: field for field in fields(Parameters)}
-
-
-def assigned(source: str) -> list[str]:
-    """The names that a cell sets."""
-    nodes = ast.walk(ast.parse(source))
-    return [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
 
 
 def listed(text: str | None, separator: str = ",") -> list[str]:

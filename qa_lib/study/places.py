@@ -8,6 +8,10 @@ INSTALLED = (PACKAGE / "notebooks").is_dir()
 NOTEBOOKS = (PACKAGE if INSTALLED else PACKAGE.parent) / "notebooks"
 FIGURES = NOTEBOOKS.parent / "figures"
 RESULTS_PAGE = NOTEBOOKS.parent / "docs" / "results.md"
+ORDER = (
+    *("embeddings", "bidaf_variants", "bert_thresholds", "aoa", "ensembles"),
+    *("one_hour", "search", "results", "your_data"),
+)
 
 
 def slug(name: str) -> str:

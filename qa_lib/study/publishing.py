@@ -7,16 +7,17 @@ from typing import Any
 
 import nbformat
 
+from qa_lib.data.dataset import Dataset
 from qa_lib.storage import atomic
-from qa_lib.study.places import FIGURES, NOTEBOOKS, published_run
+from qa_lib.study.places import FIGURES, NOTEBOOKS, RESULTS_PAGE, published_run
 from qa_lib.training.runs import Run
 
 
-def publish_runs(records: list[dict[str, Any]]) -> None:
+def publish_runs(records: list[dict[str, Any]], dev: Dataset) -> None:
     """Store the runs that the published profile reads."""
     for record in records:
         if "run" in record:
-            Run(record["run"]).export(published_run(record["name"]), **record.get("provenance", {}))
+            Run(record["run"], dev).export(published_run(record["name"]), **record.get("provenance", {}))
 
 
 def publish_notebook(executed: Path, profile: str) -> None:
@@ -32,6 +33,11 @@ def publish_notebook(executed: Path, profile: str) -> None:
         cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.tags else {}
     with atomic(NOTEBOOKS / executed.name) as draft:
         nbformat.write(notebook, draft)
-    for figure in (executed.parent / "figures").glob(f"{executed.stem}-*.png"):
-        with atomic(FIGURES / figure.name) as draft:
-            shutil.copyfile(figure, draft)
+    out, name = executed.parent, executed.stem
+    copies = {figure: FIGURES / figure.name for figure in out.glob(f"figures/{name}-*.png")}
+    if profile == "published":
+        copies |= {each: NOTEBOOKS / "verdicts" / each.name for each in out.glob(f"verdicts/{name}.json")}
+        copies |= {out / RESULTS_PAGE.name: RESULTS_PAGE} if name == "results" else {}
+    for source, target in copies.items():
+        with atomic(target) as draft:
+            shutil.copyfile(source, draft)

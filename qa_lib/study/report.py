@@ -3,14 +3,15 @@
 import io
 import json
 import os
+import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from IPython.display import HTML, Image
+from IPython.display import HTML, Image, display
 from matplotlib.figure import Figure
 
 from qa_lib.analysis import plots
@@ -21,6 +22,8 @@ from qa_lib.analysis.rules import rule_name
 from qa_lib.data.dataset import Dataset
 from qa_lib.explorer.pages import literal
 from qa_lib.explorer.widget import Explorer, explore
+from qa_lib.storage import cache_dir
+from qa_lib.study.claims import SEED, Claim, Finding
 from qa_lib.study.outputs import STAGING, Outputs
 
 HEADINGS = {
@@ -32,16 +35,25 @@ HEADINGS = {
     "select_f1": "select F1",
     "threshold": "threshold",
     "f1": "report F1",
+    "spread": "± over seeds",
     "exact": "EM",
     "avna": "AvNA",
     "span_f1": "span F1",
     "auroc": "AUROC",
 }
-OWN_HEADINGS = {name: heading for name, heading in HEADINGS.items() if name != "select_f1"} | {
-    "untuned_select_f1": "F1 at its own threshold",
-    "f1": "F1",
-}
-VERDICTS = {"better": "a real gain", "worse": "a real loss", "tie": "a tie"}
+KEPT = [
+    "name",
+    "run",
+    "train_questions",
+    "train_seconds",
+    "device",
+    "select_f1",
+    "f1",
+    "exact",
+    "span_f1",
+    "auroc",
+]
+OWN_HEADINGS = HEADINGS | {"untuned_select_f1": "F1 at its own threshold", "f1": "F1", "select_f1": ""}
 
 
 @dataclass
@@ -52,17 +64,15 @@ class Report:
     systems: dict[str, Predictions]
     records: dict[str, dict[str, Any]]
     out: Path | None
+    changed: bool  # whether a parameter has changed the profile's rows
+    findings: dict[str, tuple[Claim, Finding]] = field(default_factory=dict)
     tested: dict[str, Predictions] = field(default_factory=dict)  # scored in the systems' place
     method: str = ""  # how, if not on a report half
+    top: Any = None  # the place for the notebook's answer
 
-    def test_by(self, tested: dict[str, Predictions], method: str) -> None:
-        self.tested, self.method = tested, method
-
-    def comparison(self, names: Iterable[str], baseline: str | None = None) -> pd.DataFrame:
-        table = compare(self.data, {name: (self.systems | self.tested)[name] for name in names}, baseline)
-        if self.tested:  # whose margins are shifted, fold by fold
-            table["auroc"] = compare(self.data, self.systems).auroc
-        return table
+    @property
+    def home(self) -> Path:
+        return self.out or cache_dir() / "study"
 
     @property
     def part(self) -> str:
@@ -72,60 +82,73 @@ class Report:
     def abstain_f1(self) -> float:
         return abstaining_f1(self.data)
 
+    def comparison(self, names: Iterable[str], baseline: str | None = None) -> pd.DataFrame:
+        table = compare(self.data, {name: (self.systems | self.tested)[name] for name in names}, baseline)
+        if self.tested:  # whose margins are shifted, fold by fold
+            table["auroc"] = compare(self.data, self.systems).auroc
+        return table
+
+    def save(self, name: str, content: str | bytes, always: bool = False) -> None:
+        """Write a file into the output folder, if there is one."""
+        if self.out or always:
+            outputs = Outputs(Path((self.out and os.environ.get(STAGING)) or self.home))
+            outputs.write({name: content.encode() if isinstance(content, str) else content})
+
     def save_records(self) -> None:
         records = [each | {"notebook": self.notebook, "study": self.label} for each in self.records.values()]
-        self._save("records", ".json", json.dumps(records).encode())
-
-    def _save(self, folder: str, suffix: str, content: bytes) -> None:
-        if self.out:
-            outputs = Outputs(Path(os.environ.get(STAGING) or self.out).expanduser())
-            outputs.write({f"{folder}/{self.notebook}{suffix}": content})
+        self.save(f"records/{self.notebook}.json", json.dumps(records))
 
     def text(self, *sentences: str) -> HTML:
-        """Sentences as a list, shown as typed."""
-        return HTML("<ul>" + "".join(f"<li>{literal(each)}</li>" for each in sentences if each) + "</ul>")
+        """Sentences as paragraphs, shown as typed."""
+        return HTML("".join(f"<p>{literal(each)}</p>" for each in sentences if each))
 
-    def table(self, frame: pd.DataFrame, caption: str) -> HTML:
-        """Any table, under a caption that says where its numbers come from."""
-        return HTML(self._table(frame, caption))
+    def table(self, frame: pd.DataFrame, caption: str, *notes: str) -> HTML:
+        """Any table, under a caption that says where its numbers come from. It is saved as LaTeX too."""
+        cells = frame.astype(object).map(_cell)
+        name = "_".join(re.findall(r"[^\W_]+", caption.lower())[:2])
+        self.save(f"tables/{self.notebook}-{name}.tex", cells.to_latex(index=False, escape=True))
+        with pd.option_context("display.max_colwidth", None):
+            html = (
+                cells.map(literal)
+                .rename(columns=literal)
+                .to_html(index=False, escape=False, border=0, justify="left")
+            )
+        html = html.replace("<td>", '<td style="text-align:left">')
+        return HTML(f"<p><b>{literal(f'{caption} ({self.label})')}</b></p>{html}{self.text(*notes).data}")
 
-    def _table(self, frame: pd.DataFrame, caption: str) -> str:
-        def cell(value: Any) -> str:
-            if pd.isna(value):
-                return ""
-            if isinstance(value, float):
-                return f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:,.2f}"
-            return literal(f"{value:,}" if isinstance(value, int) else str(value))
+    def figure(self, plot: Callable[..., Figure], *arguments: Any, title: str) -> Image:
+        """Draw one of `analysis.plots`, and keep it in the output folder as PNG and as PDF."""
+        figure, png = plot(*arguments, title=f"{title} ({self.label})"), io.BytesIO()
+        figure.savefig(png, format="png", metadata={"Software": None})
+        self.save(f"figures/{self.notebook}-{plot.__name__}.png", png.getvalue())
+        if self.out:
+            figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+            self.save(f"figures/{self.notebook}-{plot.__name__}.pdf", pdf.getvalue())
+        return Image(png.getvalue(), alt=title)
 
-        header = "".join(f"<th>{cell(column)}</th>" for column in frame.columns)
-        rows = (
-            '<tr><td style="text-align:left">' + "</td><td>".join(map(cell, row)) + "</td></tr>"
-            for row in frame.astype(object).itertuples(index=False)
-        )
-        title = literal(f"{caption} ({self.label})")
-        return f"<p><b>{title}</b></p><table><tr>{header}</tr>{''.join(rows)}</table>"
+    def _scores(self) -> pd.DataFrame:
+        records = pd.DataFrame(self.records.values()).set_index("name")
+        return records.join(self.comparison(self.systems).drop(columns="rule"), how="inner")
 
     def results(self) -> HTML:
         """A row for each system, then the rows that didn't run, with the reason."""
-        frame = (
-            pd.DataFrame(self.records.values())
-            .set_index("name")
-            .join(self.comparison(self.systems).drop(columns="rule"))
-        )
-        headings = OWN_HEADINGS if self.method else HEADINGS
-        ran = frame[frame.kind != "not run"].reindex(columns=list(headings)).dropna(axis=1, how="all")
+        headings = {name: x for name, x in (OWN_HEADINGS if self.method else HEADINGS).items() if x}
+        ran = _over_seeds(self._scores()).reindex(columns=list(headings)).dropna(axis=1, how="all")
         ran = ran.astype({column: "Int64" for column in ran if column == "train_questions"})
         how = (
             f"questions, {self.method}"
             if self.method
             else "report questions, at thresholds chosen on the select half"
         )
-        caption = f"Scores by {rule_name(self.data.language)} on the {len(self.data):,} {how}"
-        skipped = (
-            f"{name}: not run. {r['note']}" for name, r in self.records.items() if r["kind"] == "not run"
+        return self.table(
+            ran.rename(columns=headings).reset_index(),
+            f"Scores by {rule_name(self.data.language)} on the {len(self.data):,} {how}",
+            *(f"{name}: not run. {r['note']}" for name, r in self.records.items() if r["kind"] == "not run"),
         )
-        return HTML(
-            self._table(ran.rename(columns=headings).reset_index(), caption) + self.text(*skipped).data
+
+    def scores(self, title: str) -> Image:
+        return self.figure(
+            plots.scores, _over_seeds(self.comparison(self.systems)), self.abstain_f1, title=title
         )
 
     def thresholds(self, name: str, choices: dict[str, float]) -> HTML:
@@ -138,40 +161,78 @@ class Report:
             wrong = 100 * (errors["type 2"] + errors["type 3"]) / answered.sum() if answered.any() else None
             shares = {"answered %": 100 * answered.mean(), "of those, wrong %": wrong}
             rows.append({"rule": rule, "threshold": threshold, "F1": scores["f1"], **errors, **shares})
-        return self.table(pd.DataFrame(rows), f"{name} on {self.part}, by {rule_name(self.data.language)}")
-
-    def figure(self, plot: Callable[..., Figure], *arguments: Any, title: str) -> Image:
-        """Draw one of `analysis.plots`, and keep it in the output folder."""
-        png = io.BytesIO()
-        plot(*arguments, title=f"{title} ({self.label})").savefig(
-            png, format="png", metadata={"Software": None}
+        return self.table(
+            pd.DataFrame(rows), f"Thresholds of {name} on {self.part}, by {rule_name(self.data.language)}"
         )
-        self._save("figures", f"-{plot.__name__}.png", png.getvalue())
-        return Image(png.getvalue(), alt=title)
 
-    def scores(self, title: str) -> Image:
-        return self.figure(plots.scores, self.comparison(self.systems), self.abstain_f1, title=title)
-
-    def verdict(self, question: str, name: str, baseline: str, optional: bool = False) -> str:
-        """Whether `name` beats `baseline`. An optional question is dropped if either didn't run."""
-        if absent := [each for each in (name, baseline) if each not in self.systems]:
-            return "" if optional else f"{question} Can't be told here: {' and '.join(absent)} did not run."
-        rows = self.comparison((name, baseline), baseline)
-        row, spans = rows.loc[name], rows.span_f1[name] - rows.span_f1[baseline]
-        if name == baseline:
-            return f"{question} {name} is the baseline itself."
-        interval = f"95% interval {row.difference_low:+.1f} to {row.difference_high:+.1f}"
-        verdict = (
-            f"({interval}): {VERDICTS[row.verdict]}."
-            if pd.notna(row.difference_low)
-            else "(one article: no interval)."
+    def await_answer(self) -> None:
+        """Keep a place here, at the notebook's top, for `answer` to fill."""
+        self.top = display(
+            self.text("The answer will appear here once the cells below have run."), display_id=True
         )
-        aside = f" Span F1: {spans:+.1f}." if pd.notna(spans) else ""
-        return f"{question} {name} scores {row.difference:+.1f} F1 against {baseline} {verdict}{aside}"
+
+    def answer(self, *sentences: str) -> HTML:
+        """The notebook's answer, over the table of its claims. Both are kept for the results notebook."""
+        said = " ".join(filter(None, sentences)) or "The rows that would answer it did not run."
+        if self.top:
+            self.top.update(HTML(f"<p><b>The answer ({literal(self.label)}).</b> {literal(said)}</p>"))
+        claims = [asdict(claim) | {"finding": asdict(finding)} for claim, finding in self.findings.values()]
+        if self.notebook != "results" and self.systems:
+            self._keep_verdicts(said, claims)
+        table = (
+            self.table(claims_table(claims), "The claims, each with its gain and 95% interval").data
+            if claims
+            else ""
+        )
+        return HTML(f"<p><b>{literal(said)}</b></p>{table}")
+
+    def _keep_verdicts(self, said: str, claims: list[dict[str, Any]]) -> None:
+        scores = self._scores().query("kind != 'ensemble'").reset_index().reindex(columns=KEPT)
+        if "published" in self.label:  # they are found by their names, wherever the project is
+            scores["run"] = [Path(folder).name for folder in scores.run]
+        stored = {"study": self.label, "changed": self.changed, "answer": said, "claims": claims}
+        stored["rows"] = json.loads(scores.to_json(orient="records", double_precision=6))
+        self.save(f"verdicts/{self.notebook}.json", json.dumps(stored, indent=1) + "\n", always=True)
 
     def explorer(self, first: str | None = None) -> Explorer:
-        systems = ({first: self.systems[first]} if first else {}) | self.systems
+        systems = ({first: self.systems[first]} if first in self.systems else {}) | self.systems
         tuned = {name: each.threshold for name, each in systems.items() if each.margins is not None}
         widget = explore(self.data, systems, title=f"Errors on {self.part} ({self.label})", tuned=tuned)
-        self._save("explorers", ".html", widget.html().encode())
+        self.save(f"explorers/{self.notebook}.html", widget.html())
         return widget
+
+
+def claims_table(claims: Iterable[dict[str, Any]]) -> pd.DataFrame:
+    """A row for each claim, as `Report.answer` stores them."""
+    rows = []
+    for claim in claims:
+        found = Finding(**claim["finding"])
+        pairs = ("{} against {}".format(*pair) for pair in (claim["gain"], claim["beyond"]) if pair)
+        rows.append(
+            {
+                "From": claim["source"],
+                "Claim": claim["claim"],
+                "Verdict": found.verdict,
+                "Our gain": f"{found}{' in EM' * (claim['figure'] == 'exact')}",
+                "Their gain": claim["theirs"],
+                "In span F1": str(Finding("", found.span_gain)),
+                "Compared": ", less ".join(pairs) + f", over {found.seeds} seeds" * (found.seeds > 1),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def _over_seeds(table: pd.DataFrame) -> pd.DataFrame:
+    """One row for all the seeds of a system: their mean, and the standard deviation of their F1."""
+    seeds = table.select_dtypes("number").groupby(table.index.str.replace(SEED, "", regex=True), sort=False)
+    merged = seeds.mean().assign(spread=seeds.f1.std())
+    names = {name: f"{name} ({count} seeds)" for name, count in seeds.size().items() if count > 1}
+    return merged.rename(index=names).rename_axis("name")
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float):
+        return f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:,.2f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)

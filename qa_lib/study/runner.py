@@ -1,6 +1,7 @@
 """Execute a notebook through papermill, and keep it as a notebook and as a page that works offline."""
 
 import os
+import re
 import sys
 from html import escape
 from pathlib import Path
@@ -30,6 +31,8 @@ PAGE = """<!doctype html>
 class OwnKernel(AsyncKernelManager):
     """This interpreter, whichever kernels the user has installed."""
 
+    shutdown_wait_time = 120.0  # it is interrupted first, and may need this long to save a checkpoint
+
     @property
     def kernel_spec(self) -> KernelSpec:
         command = [
@@ -43,7 +46,7 @@ class OwnKernel(AsyncKernelManager):
         paths = [] if INSTALLED else [str(PACKAGE.parent)]  # a checkout runs its own qa_lib
         paths += filter(None, [os.environ.get("PYTHONPATH")])
         return KernelSpec(
-            argv=[*command, "--IPKernelApp.log_level=ERROR"],
+            argv=[*command, "--IPKernelApp.log_level=CRITICAL"],
             env={"PYTHONPATH": os.pathsep.join(paths), ON_TERMINAL: "1" * sys.stderr.isatty()},
             language="python",
         )
@@ -54,11 +57,11 @@ def execute(source: Path, parameters: dict[str, Any], out: Path) -> str | None:
     outputs, name = Outputs(out), source.stem
     with TemporaryDirectory() as temporary:
         staging = Path(temporary)
-        os.environ |= {"QA_NOTEBOOK": name, STAGING: temporary}
+        os.environ |= {errors.UNDER_COMMAND: name, STAGING: temporary}
         try:
             cause = _run(source, parameters, target := staging / source.name)
         finally:
-            del os.environ["QA_NOTEBOOK"], os.environ[STAGING]
+            del os.environ[errors.UNDER_COMMAND], os.environ[STAGING]
         if cause:
             outputs.write({f"failed/{source.name}": target.read_bytes()})
             return cause
@@ -79,8 +82,8 @@ def _run(source: Path, parameters: dict[str, Any], target: Path) -> str | None:
             parameters,
             kernel_name="python3",
             kernel_manager_class=OwnKernel,
-            shutdown_kernel="immediate",
             progress_bar=False,
+            stdout_file=sys.stderr,
             stderr_file=sys.stderr,
         )
     except papermill.PapermillExecutionError as error:
@@ -92,15 +95,20 @@ def _run(source: Path, parameters: dict[str, Any], target: Path) -> str | None:
 
 
 def without_noise(notebook: Any) -> Any:
-    """Drop what only made sense while it ran: progress bars, and the state of its widgets."""
+    """Drop what only made sense while it ran: progress, widgets, and the paths in warnings."""
     notebook.metadata.pop("widgets", None)
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs = [
-                each for each in cell.outputs if each.get("name") != "stderr" or "Warning" in each.text
-            ]
-            for output in cell.outputs:
-                output.get("data", {}).pop(WIDGET, None)
+    for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+        kept, trains = [], "training" in cell.metadata.get("tags", ())
+        for output in cell.outputs:
+            if output.get("name") == "stderr":
+                output.text = "".join(
+                    f"Warning: {each}\n" for each in re.findall(r"Warning: (.*)", output.text)
+                )
+            widget = output.get("data", {}).pop(WIDGET, None)
+            progress = output.get("name") == "stdout" and trains
+            if output.get("text") != "" and not progress and not (widget and "text/html" not in output.data):
+                kept.append(output)
+        cell.outputs = kept
     return notebook
 
 

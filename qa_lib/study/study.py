@@ -1,12 +1,12 @@
-"""What a notebook works with: its data, its runs, and their scores on the two halves."""
+"""What a notebook works with: its data, its budget, its runs, and their scores on the two halves."""
 
+import json
 import os
-import sys
-import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -14,39 +14,66 @@ from qa_lib.analysis.metrics import abstaining_f1, evaluate
 from qa_lib.analysis.predictions import Predictions
 from qa_lib.analysis.rules import rule_name
 from qa_lib.analysis.thresholds import tune_threshold
+from qa_lib.config import Config, typed
 from qa_lib.data.dataset import Dataset
 from qa_lib.data.demo import load_demo
 from qa_lib.data.downloads import squad_file
 from qa_lib.data.questions import load_squad
-from qa_lib.errors import UnavailableError
-from qa_lib.storage import cache_dir
-from qa_lib.study.parameters import Parameters
-from qa_lib.study.places import published_run
-from qa_lib.study.profiles import Row, profile_of, row_named, rows_of
+from qa_lib.errors import UNDER_COMMAND, UnavailableError, spelled
+from qa_lib.progress import say
+from qa_lib.study import places
+from qa_lib.study.claims import SEED, Claim, Finding
+from qa_lib.study.parameters import Parameters, listed
+from qa_lib.study.profiles import extras_of, profile_of, row_named, settings_of
 from qa_lib.study.report import Report
 from qa_lib.training.cluster import workers_at
-from qa_lib.training.runs import Run, train
+from qa_lib.training.published import Published
+from qa_lib.training.runs import Run
+from qa_lib.training.train import train
 
-if TYPE_CHECKING:
-    from qa_lib.training.search import Search
+Rows = Mapping[str, Config]
 
 
 class Study:
     """Opened as `Study(notebook, globals())`, which checks the notebook's parameters first."""
 
     def __init__(self, notebook: str, namespace: Mapping[str, Any]) -> None:
-        # Python's own format quotes the cell and its temporary path, which would end up in shared pages.
-        warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
-        self.notebook = os.environ.get("QA_NOTEBOOK", notebook)  # names the outputs; a copy may be renamed
-        self.parameters = Parameters.of_notebook(namespace)
-        self.declared = set(namespace)
-        self.rows = rows_of(notebook, self.parameters)
-        profile = profile_of(self.parameters)
-        self.static, self.transformer = profile["static"], profile["transformer"]  # what most rows use
-        self.trials: int = self.parameters.trials or profile["trials"]
+        self.notebook = os.environ.get(UNDER_COMMAND, notebook)  # names the outputs; a copy may be renamed
+        self.parameters, self.declared = Parameters.of_notebook(namespace), set(namespace)
+        self.profile = self.parameters.profile
+        sizes = profile_of(self.parameters)
+        self.words, self.encoder = sizes["words"], sizes["encoder"]  # the embedders of most rows
+        self.trials: int = self.parameters.trials or sizes["trials"]
         self.runs: dict[str, Run] = {}
         self.systems: dict[str, Predictions] = {}  # each at the threshold that the select half chose
         self.records: dict[str, dict[str, Any]] = {}  # the rows of results.csv
+
+    @property
+    def label(self) -> str:
+        """What every table and figure says about where its numbers come from."""
+        return "demo" if self.profile == "demo" else f"{self.profile} profile"
+
+    @cached_property
+    def train(self) -> Dataset | Published:
+        if self.profile == "published":
+            return Published(
+                places.NOTEBOOKS / "results", self.whole, self.settings("glove", "linear")["vectors"]
+            )
+        return (
+            load_demo()[0]
+            if self.profile == "demo"
+            else load_squad(squad_file("train", self.parameters.data))
+        )
+
+    @cached_property
+    def whole(self) -> Dataset:
+        return (
+            load_demo()[1] if self.profile == "demo" else load_squad(squad_file("dev", self.parameters.data))
+        )
+
+    @cached_property
+    def dev(self) -> Dataset:
+        return self.whole.sample(self.parameters.dev_questions)
 
     @cached_property
     def select(self) -> Dataset:
@@ -56,27 +83,11 @@ class Study:
     def report(self) -> Dataset:
         return self.dev.split()[1]
 
-    @property
-    def label(self) -> str:
-        """What every table and figure says about where its numbers come from."""
-        return "demo" if self.parameters.profile == "demo" else f"{self.parameters.profile} profile"
-
-    @cached_property
-    def train(self) -> Dataset:
-        demo = self.parameters.profile == "demo"
-        return load_demo()[0] if demo else load_squad(squad_file("train", self.parameters.data))
-
-    @cached_property
-    def dev(self) -> Dataset:
-        demo = self.parameters.profile == "demo"
-        whole = load_demo()[1] if demo else load_squad(squad_file("dev", self.parameters.data))
-        return whole.sample(self.parameters.dev_questions)
-
     @cached_property
     def show(self) -> Report:
-        out = self.parameters.out
+        out = Path(self.parameters.out).expanduser() if self.parameters.out else None
         return Report(
-            self.notebook, self.label, self.report, self.systems, self.records, Path(out) if out else None
+            self.notebook, self.label, self.report, self.systems, self.records, out, self.parameters.changed
         )
 
     @property
@@ -89,84 +100,120 @@ class Study:
         """The system that the select half prefers."""
         return max(self.systems, key=lambda name: self.records[name]["select_f1"])
 
-    def get_runs(self) -> None:
-        """Train each row, or reuse its finished run. A row whose weights can't be had is marked "not run"."""
-        stored = self.parameters.profile == "published"
+    def settings(self, embedder: str, head: str, *sizes: str) -> dict[str, Any]:
+        """`qa.configure`'s arguments for an embedder's short name and a head, within the profile's budget."""
+        return settings_of([embedder, head, *sizes], self.parameters)
+
+    @staticmethod
+    def with_seeds(rows: Rows, count: int) -> dict[str, Config]:
+        """Each row, and copies of it with the next seeds. Tables and claims take their mean."""
+        return dict(rows) | {
+            f"{name} + seed={config.training.seed + n}": config.but(seed=config.training.seed + n)
+            for name, config in rows.items()
+            for n in range(1, count)
+            if config.training.epochs and not SEED.search(name)
+        }
+
+    def plan(self, rows: Rows) -> Iterator[tuple[str, Config, Dataset | Published]]:
+        """Each row's name, configuration and training questions. It starts the study afresh.
+
+        The parameter `runs` picks other rows. With a scheduler, all are trained on its workers first.
+        """
+        names = [" + ".join(listed(name, "+")) for name in listed(self.parameters.runs)] or list(rows)
+        rows = {name: rows.get(name) or row_named(name, self.parameters) for name in names}
+        rows = self.with_seeds(rows, self.parameters.seeds or 1)
+        for each in self.runs, self.systems, self.records, self.show.findings:
+            each.clear()
         with workers_at(self.parameters.scheduler) as workers:
-            jobs = [
-                partial(_published, row.name, self.dev) if stored else self._job(row) for row in self.rows
-            ]
-            for number, (row, result) in enumerate(zip(self.rows, workers.start(jobs), strict=True), 1):
-                if not stored:
-                    print(f"[{number}/{len(self.rows)}] {row.name}", file=sys.stderr, flush=True)
-                try:
-                    self.add_run(row.name, result(), row.threshold)
-                except UnavailableError as error:
-                    self.skip(row, str(error))
+            ready = (
+                [
+                    self._ready(name, rows[name])
+                    for name in rows
+                    if not extras_of(name, self.parameters).get("after")
+                ]
+                if workers.client
+                else []
+            )
+            for wait in workers.start([partial(train, *each, self.dev) for each in ready if each]):
+                with suppress(UnavailableError):  # the notebook's own call will meet it again
+                    wait()
+        for number, (name, config) in enumerate(rows.items(), 1):
+            say(f"[{number}/{len(rows)}] {name}")
+            self.records[name] = {"name": name, "embedder": config.embedder.name, "head": config.head.name}
+            if job := self._ready(name, config):
+                yield name, *job
         self.require_results()
 
-    def search(self, row: Row | None = None) -> Search:
-        """Search around `row`, or the notebook's first, and add the best trial as a system."""
-        from qa_lib.training.search import Search, search  # Optuna is slow to import
+    def _ready(self, name: str, config: Config) -> tuple[Config, Dataset | Published] | None:
+        """With the weights that it starts from, and its questions; None if it can't run."""
+        extras, embedder = extras_of(name, self.parameters), name.partition(" + ")[0]
+        with self.trying(name):
+            if extras.get("supplied"):
+                raise UnavailableError(
+                    f"The demo downloads no vectors. Supply them: {spelled(embedder, 'FILE')}."
+                )
+            if self.profile == "published" and getattr(self.parameters, embedder, None):
+                raise UnavailableError(f"To train on your own {embedder}, set {spelled('profile', 'cpu')}.")
+            if after := extras.get("after"):
+                parent = self._ready(after, row_named(after, self.parameters))
+                config = config.but(start_from=train(*parent, self.dev)) if parent else config
+            return config, self.questions(name)
+        return None
 
-        row = row or self.rows[0]
-        name = f"{row.name}, best of {self.trials} trials"
-        if self.parameters.profile == "published":
-            best = _published(name, self.dev)
-            found = Search(best.provenance["trials"], best)
-        else:
-            sample = self.train.sample(row.train_questions)
-            found = search(row.config, sample, self.dev, self.trials, self.parameters.scheduler)
-        self.add_run(name, found.best)
-        self._record(name, provenance={"trials": found.outcomes})
-        return found
+    def questions(self, name: str = "") -> Dataset | Published:
+        """The training questions that the profile gives a row of this name."""
+        size = extras_of(name or "row", self.parameters).get("train_questions")
+        return self.train.sample(typed("train_questions", size, int | None))
 
-    def _job(self, row: Row) -> partial[Run]:
-        lineage = [row]
-        while lineage[0].after:
-            lineage.insert(0, row_named(lineage[0].after, self.parameters))
-        return partial(_train_lineage, lineage, self.train, self.dev, cache_dir())
+    @contextmanager
+    def trying(self, name: str) -> Iterator[None]:
+        """A row whose weights or library can't be had is marked "not run", and the others go on."""
+        try:
+            yield
+        except UnavailableError as error:
+            alias, reason = name.partition(" + ")[0], str(error)
+            if alias in self.declared and "transformer" in reason:
+                reason += f" Supply a copy: {spelled(alias, 'FOLDER')}."
+            say("   not run")
+            self._record(name, kind="not run", note=reason)
 
     def require_results(self) -> None:
         if not self.systems:
-            reasons = " ".join(f"{name}: {record['note']}" for name, record in self.records.items())
-            raise UnavailableError(f"No row of {self.notebook} could run. {reasons}")
+            reasons = {record.get("note", ""): name for name, record in reversed(self.records.items())}
+            said = " ".join(f"{name}: {note}" for note, name in list(reversed(reasons.items()))[:2])
+            raise UnavailableError(f"No row of {self.notebook} could run. {said}")
 
-    def skip(self, row: Row, reason: str) -> None:
-        alias = row.name.split(" + ")[0]
-        if row.config.embedder.family == "transformer" and alias in self.declared:
-            reason += f" Supply a copy: -p {alias} FOLDER." * (self.parameters.profile != "published")
-        pair = {"embedder": row.config.embedder.name, "head": row.config.head.name}
-        self._record(row.name, kind="not run", **pair, note=reason)
-
-    def add_run(self, name: str, run: Run, threshold: float = 0.0) -> None:
-        self.runs[name] = run
+    def add(self, name: str, system: Run | Predictions, **provenance: Any) -> None:
+        """Score a run at the threshold that the select half chooses, or an ensemble's predictions."""
+        if isinstance(system, Predictions):
+            self._keep(name, system, "ensemble")
+            return
+        self.runs[name], config, extras = system, system.config, extras_of(name, self.parameters)
+        say(f"   {system.origin}")
         facts = {
-            key: run.provenance.get(key) for key in ("device", "train_questions", "train_seconds", "coverage")
+            key: system.provenance.get(key)
+            for key in ("device", "train_questions", "train_seconds", "coverage")
         }
-        pair = {"embedder": run.config.embedder.name, "head": run.config.head.name}
-        kind = "trained" if run.config.training.epochs else "reference"
-        self.add(name, run.predictions.at(threshold), kind, **pair, **facts, run=str(run.folder))
+        facts |= {"embedder": config.embedder.name, "head": config.head.name, "run": str(system.folder)}
+        facts["provenance"] = {"asked_for": extras.get("train_questions"), **provenance}
+        own = system.predictions.at(typed("threshold", extras.get("threshold", 0.0), float))
+        self._keep(name, own, "trained" if config.training.epochs else "reference", **facts)
 
-    def add(self, name: str, predictions: Predictions, kind: str, /, **facts: Any) -> None:
-        """Score a system: choose its threshold on the select half, then read off both halves."""
-        if predictions.margins is not None:
-            facts |= {"untuned_select_f1": evaluate(self.select, predictions)["f1"]}
-            if kind != "ensemble":  # its members' thresholds and its fit were chosen there already
-                predictions = predictions.at(tune_threshold(self.select, predictions))
-        self._record(name, kind=kind, **facts)
+    def _keep(self, name: str, predictions: Predictions, kind: str, /, **facts: Any) -> None:
+        self._record(name, kind=kind, **facts, untuned_select_f1=evaluate(self.select, predictions)["f1"])
+        if kind != "ensemble":  # whose members' thresholds and fit were chosen on the select half already
+            predictions = predictions.at(tune_threshold(self.select, predictions))
         self._score(name, predictions, predictions)
 
     def _score(self, name: str, predictions: Predictions, tested: Predictions) -> None:
         self.systems[name] = predictions
         select, report = evaluate(self.select, predictions), evaluate(self.report, tested)
-        threshold = None if predictions.margins is None else predictions.threshold
         self._record(
             name,
             select_f1=select["f1"],
             report_f1=report["f1"],
             report_exact=report["exact"],
-            threshold=threshold,
+            threshold=None if predictions.margins is None else predictions.threshold,
             rule=rule_name(self.dev.language),
         )
 
@@ -175,24 +222,33 @@ class Study:
         self.show.save_records()
 
     def history(self) -> pd.DataFrame:
-        """Every run's scores over time, in one table."""
-        return pd.concat(
-            [run.history.assign(name=name) for name, run in self.runs.items()], ignore_index=True
-        )
+        """Every run's scores over time, in one table. Further seeds are left out."""
+        runs = {name: run for name, run in self.runs.items() if not SEED.search(name)} or self.runs
+        return pd.concat([run.history.assign(name=name) for name, run in runs.items()], ignore_index=True)
 
+    def claim(self, text: str, better: str, worse: str, **details: Any) -> Finding:
+        """Judge that one system beats another on the report half. It is listed if both are among the rows."""
+        claim = Claim(text, (better, worse), **details)
+        finding = claim.judge(self.report, self.systems)
+        if all(name.partition(" @ ")[0] in self.records for name in (*claim.gain, *claim.beyond)):
+            self.show.findings[text] = claim, finding
+        return finding
 
-def _train_lineage(rows: list[Row], train_data: Dataset, dev: Dataset, cache: Path) -> Run:
-    """The last row's run; each starts from the weights of the one before."""
-    *ancestors, row = rows
-    if row.lacking:
-        raise UnavailableError(row.lacking)
-    config = row.config
-    if ancestors:
-        config = config.but(start_from=_train_lineage(ancestors, train_data, dev, cache))
-    return train(config, train_data.sample(row.train_questions), dev, cache=cache)
+    def observe(self, text: str, holds: bool | None, remark: str, **details: Any) -> None:
+        """List a claim that is no comparison of two systems. None is for one that the runs can't settle."""
+        verdict = "can't be told at this budget" if holds is None else "holds" if holds else "doesn't hold"
+        self.show.findings[text] = Claim(text, **details), Finding(verdict, remark=remark)
 
-
-def _published(name: str, dev: Dataset) -> Run:
-    if not published_run(name).is_dir():
-        raise UnavailableError("No run of it is published. Train it with --profile cpu.")
-    return Run(published_run(name), dev)
+    def verdicts(self) -> dict[str, dict[str, Any]]:
+        """What each notebook found under this profile: when it last ran here, or else as it is published."""
+        found = {}
+        shipped = [places.NOTEBOOKS] * (self.profile == "published")
+        for path in (
+            path for folder in (*shipped, self.show.home) for path in sorted(folder.glob("verdicts/*.json"))
+        ):
+            stored = json.loads(path.read_bytes())
+            if stored["study"] == self.label and not (shipped and stored["changed"]):
+                found[path.stem] = stored
+        if not found:
+            raise UnavailableError(f"No notebook has run with the {self.label} yet. Run the others first.")
+        return dict(sorted(found.items(), key=lambda item: [*places.ORDER, item[0]].index(item[0])))

@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 from typing import Any
 
-from qa_lib.analysis.prediction_files import spreadsheet_text
+from qa_lib.data.files import spreadsheet_text
 from qa_lib.study.outputs import Outputs
 
 COLUMNS = (

@@ -1,6 +1,10 @@
 """What an unfinished run needs in order to go on."""
 
+import signal
+import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -35,8 +39,9 @@ class Checkpoints:
         self.optimizer.restore(load_file(latest / "state.safetensors"))
         return progress
 
-    def due(self) -> bool:
-        return time.monotonic() >= self.next
+    def due(self, last: bool) -> bool:
+        """After the last step it is due sooner, since predicting may take long."""
+        return time.monotonic() >= self.next - last * INTERVAL / 2
 
     def save(self, progress: Progress) -> None:
         """The earlier checkpoint goes only once the new one is whole."""
@@ -46,3 +51,22 @@ class Checkpoints:
         for other in set(self.folder.iterdir()) - {target}:
             remove(other)
         self.next = time.monotonic() + max(INTERVAL, (time.monotonic() - began) / LONGEST_SHARE)
+
+
+@contextmanager
+def deferred_interrupt(wanted: bool) -> Iterator[Callable[[], bool]]:
+    """The first Ctrl-C waits to be asked for, so that a step can end and be saved. A second one doesn't."""
+    before, pressed = signal.getsignal(signal.SIGINT), threading.Event()
+    wanted = wanted and threading.current_thread() is threading.main_thread() and callable(before)
+
+    def note(*_: object) -> None:
+        pressed.set()
+        signal.signal(signal.SIGINT, before)
+
+    if wanted:
+        signal.signal(signal.SIGINT, note)
+    try:
+        yield pressed.is_set
+    finally:
+        if wanted:
+            signal.signal(signal.SIGINT, before)

@@ -1,10 +1,13 @@
 """Do independent jobs here, one by one, or on a Dask cluster."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from qa_lib.errors import InputError
+from qa_lib.storage import cache_dir
 
 Job = Callable[[], Any]
 
@@ -18,7 +21,14 @@ class Workers:
 
     def start(self, jobs: Sequence[Job]) -> list[Job]:
         """For each job, a call that waits for its result. Dask gives a dead worker's job to another."""
-        return [self.client.submit(job, pure=False).result for job in jobs] if self.client else list(jobs)
+        if not self.client:
+            return list(jobs)
+        return [self.client.submit(_in_cache, cache_dir(), job, pure=False).result for job in jobs]
+
+
+def _in_cache(cache: Path, job: Job) -> Any:
+    os.environ["QA_CACHE_DIR"] = str(cache)  # a worker must use the cache of whoever sent the job
+    return job()
 
 
 @contextmanager

@@ -15,10 +15,10 @@ from qa_lib.analysis.metrics import evaluate
 from qa_lib.config import TrainingConfig
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError, some
-from qa_lib.models.model import Model, span_nll
+from qa_lib.models.model import Model
 from qa_lib.models.windows import Windows
 from qa_lib.progress import progress_of
-from qa_lib.training.checkpoints import Checkpoints, Progress
+from qa_lib.training.checkpoints import Checkpoints, Progress, deferred_interrupt
 from qa_lib.training.group import Group, unaveraged
 from qa_lib.training.optimizer import Optimizer
 
@@ -55,7 +55,9 @@ def fit(
 
     per_epoch = math.ceil(len(rows) / (config.batch_size * config.accumulation))
     evaluated = {math.ceil(per_epoch * (n + 1) / config.evaluations) for n in range(config.evaluations)}
-    shared = group.share(model, skips_layers=model.config.head.name == "qanet")
+    shared = group.share(
+        model, skips_layers=model.config.head.name == "qanet" or bool(model.config.parts.given())
+    )
     optimizer = Optimizer(model, config, steps=per_epoch * config.epochs)
     checkpoints = Checkpoints(folder, optimizer)
     progress = checkpoints.resume()
@@ -63,9 +65,8 @@ def fit(
     with torch.no_grad(), model.autocast():
         model.embedder.precompute([text for side in windows.tokens(rows) for text in side])
 
-    with progress_of(
-        "training", initial=progress.step, total=optimizer.steps, disable=not group.leads
-    ) as bar:
+    bar = progress_of("training", initial=progress.step, total=optimizer.steps, disable=not group.leads)
+    with bar, deferred_interrupt(group.size == 1) as interrupted:
         for epoch in range(progress.step // per_epoch, config.epochs):
             for batch in epoch_batches(windows, rows, config, epoch)[progress.step % per_epoch :]:
                 # Seeding each step makes dropout depend on where the run is, not on how it got there.
@@ -77,7 +78,7 @@ def fit(
                 progress.seconds += time.monotonic() - began
 
                 evaluates = progress.step - epoch * per_epoch in evaluated
-                saves = group.leads and checkpoints.due()
+                saves = group.leads and checkpoints.due(last=progress.step == optimizer.steps)
                 if bar.update() or evaluates or saves:  # reading the loss makes a GPU wait
                     require_finite(loss, progress.step)
                     bar.set_postfix(loss=f"{loss:.2f}", refresh=False)
@@ -91,8 +92,10 @@ def fit(
                         progress.history += measure(model, samples, **when)
                     if watcher and progress.step < optimizer.steps:
                         watcher(progress.history)
-                if saves:
+                if saves or interrupted():
                     checkpoints.save(progress)
+                if interrupted():
+                    raise KeyboardInterrupt
                 began = time.monotonic()
     optimizer.swap_average()
     return progress
@@ -123,7 +126,7 @@ def backward(model: Model, shared: nn.Module, windows: Windows, batch: np.ndarra
     for rows in passes:
         with nullcontext() if rows is passes[-1] else unaveraged(shared):
             inputs = model.pack(windows, rows)
-            loss = span_nll(shared(inputs), inputs["labels"]).sum() * weight
+            loss = model.loss(shared(inputs), inputs["labels"]) * weight
             loss.backward()
         total += loss.detach()
     return total

@@ -1,24 +1,24 @@
-"""A run is a folder, named after all that decides its result. A finished one opens without torch."""
+"""A run is a folder, named after all that decides its weights. A finished one opens without torch."""
 
 import hashlib
 import json
 import os
-import warnings
-from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from qa_lib.analysis.predictions import Predictions, Span
-from qa_lib.config import WORD_LEVEL, Config, configure
+from qa_lib.config import SETTINGS, WORD_LEVEL, Config, configure
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
 from qa_lib.folders import current, open_folder, stored_folder
-from qa_lib.storage import cache_dir, sha256
+from qa_lib.parts import patches
+from qa_lib.storage import exclusive, sha256
 
 if TYPE_CHECKING:
     from qa_lib.models.reader import Reader
@@ -40,7 +40,12 @@ COMPACT = {"compression": "zstd", "use_dictionary": False, "use_byte_stream_spli
 
 
 class Run:
-    """A finished run. One published without text needs the `data` that it predicted."""
+    """A finished run. Its `predictions` are for `data`, or else for the dev data that it was trained with.
+
+    One that was published without text needs that dev data.
+    """
+
+    origin = "reused"  # or "trained" or "resumed", by the call that returned it
 
     def __init__(self, folder: str | os.PathLike[str], data: Dataset | None = None) -> None:
         self.folder, self._data = current(Path(folder).expanduser().absolute()), data
@@ -57,92 +62,87 @@ class Run:
 
     @cached_property
     def predictions(self) -> Predictions:
-        table = pq.read_table(self.folder / "predictions.parquet").to_pydict()
+        return self._read(self.folder, None) if self._data is None else self.predict(self._data)
+
+    def predict(self, data: Dataset) -> Predictions:
+        """Predictions for any questions, at threshold 0. They are stored with the run, and reused."""
+        return self._read(self._predicted(data), data)
+
+    def _predicted(self, data: Dataset) -> Path:
+        if not isinstance(data, Dataset):
+            raise InputError(f"predict needs a Dataset, as load_squad returns, not a {type(data).__name__}.")
+        if data.digest == self.provenance["dev_digest"]:
+            return self.folder
+        if not (self.folder / "reader").exists():
+            return self._refuse_others()
+        folder = self.folder / "predicted" / data.digest[:20]
+        with nullcontext() if folder.exists() else exclusive(folder):
+            if not folder.exists():
+                predictions = self.reader.predict(data)
+                with stored_folder(folder, "predictions", {"data": Path(data.name).name}) as draft:
+                    write_predictions(draft, predictions)
+        open_folder(folder, "predictions")
+        return folder
+
+    def _refuse_others(self) -> NoReturn:
+        raise InputError(
+            f"{self.folder} has no weights, only offsets into {self.provenance['dev']}: it needs that file."
+        )
+
+    def _read(self, folder: Path, data: Dataset | None) -> Predictions:
+        table = pq.read_table(folder / "predictions.parquet").to_pydict()
         if "text" not in table:
-            if self._data is None or self._data.digest != self.provenance["dev_digest"]:
-                raise InputError(
-                    f"{self.folder} holds offsets into {self.provenance['dev']}: it needs that file."
-                )
-            places = zip(self._data, table["start"], table["end"], strict=True)
-            table["id"] = self._data.ids
+            places = zip(data or self._refuse_others(), table["start"], table["end"], strict=True)
             table["text"] = [[e.context[a:b] for a, b in zip(*ends, strict=True)] for e, *ends in places]
-        rows = zip(table["id"], *(table[column] for column in Span._fields), strict=True)
+        ids = data.ids if data else table["id"]
+        rows = zip(ids, *(table[column] for column in Span._fields), strict=True)
         spans = {key: tuple(map(Span, *columns)) for key, *columns in rows}
-        return Predictions(spans, dict(zip(table["id"], table["margin"], strict=True)))
+        return Predictions(spans, dict(zip(ids, table["margin"], strict=True)))
 
     @cached_property
     def reader(self) -> "Reader":
         from qa_lib.models.reader import Reader
 
-        return Reader.load(self, device=self.config.training.device)
+        return Reader.load(self)
 
     def export(self, folder: Path, **facts: Any) -> None:
         """A copy to share: without weights, the data's text or local paths. `facts` join its provenance."""
         config = {
             name: Path(x).name if _is_local(name, x) else x for name, x in self.config.portable().items()
         }
+        if self._data:
+            facts |= {"dev": Path(self._data.name).name, "dev_digest": self._data.digest}
+        source = self._predicted(self._data) if self._data else self.folder
         with stored_folder(folder, "run", {"config": config, "provenance": self.provenance | facts}) as draft:
             (draft / "history.json").write_bytes((self.folder / "history.json").read_bytes())
-            table = pq.read_table(self.folder / "predictions.parquet", columns=SHARED)
+            table = pq.read_table(source / "predictions.parquet", columns=SHARED)
             pq.write_table(table, draft / "predictions.parquet", **COMPACT)
 
 
-def write_results(folder: Path, predictions: Predictions, history: list[dict]) -> None:
+def write_predictions(folder: Path, predictions: Predictions) -> None:
     assert predictions.margins is not None
     table: dict[str, list] = {"id": list(predictions.spans), "margin": list(predictions.margins.values())}
     for index, column in enumerate(Span._fields):
         table[column] = [[span[index] for span in spans] for spans in predictions.spans.values()]
     pq.write_table(pa.table(table, SCHEMA), folder / "predictions.parquet")
-    (folder / "history.json").write_text(json.dumps(history, indent=1) + "\n")
 
 
-def train(
-    config: Config,
-    train_data: Dataset,
-    dev_data: Dataset,
-    *,
-    watcher: Callable[[list[dict]], None] | None = None,
-    cache: Path | None = None,
-) -> Run:
-    """The run for these settings and data: reused if finished, resumed if interrupted, trained otherwise."""
-    folder = (cache or cache_dir()) / "runs" / run_key(config, train_data, dev_data)
-    if shared := len(set(train_data.passages) & set(dev_data.passages)):
-        warnings.warn(
-            f"{shared:,} passage(s) of the dev data ({dev_data.name}) are in the training data too "
-            f"({train_data.name}), so the scores will flatter. data.split() gives parts that share none.",
-            stacklevel=2,
-        )
-    in_a_group = int(os.environ.get("WORLD_SIZE", 1)) > 1  # whose processes must decide together
-    if in_a_group or not folder.exists():
-        from qa_lib.training.trainer import make_run
-
-        make_run(folder, config, train_data, dev_data, watcher)
-    run = Run(folder)
-    run.config = run.config.but(device=config.training.device)
-    return run
-
-
-def run_key(config: Config, train_data: Dataset, dev_data: Dataset) -> str:
-    if not isinstance(config, Config):
-        raise InputError(f"Training needs a configuration from qa.configure, not a {type(config).__name__}.")
-    for data in (train_data, dev_data):
-        if not isinstance(data, Dataset):
-            raise InputError(f"Training needs data from qa.load_squad, not a {type(data).__name__}.")
-        data.require_labels()
+def run_key(config: Config, train_data: Dataset) -> str:
+    """Settings at their default are left out, so that one which is added later changes no key."""
     settings = {
         name: _content(Path(x).expanduser()) if _is_local(name, x) else x
         for name, x in config.portable().items()
+        if name not in SETTINGS or x != SETTINGS[name].default
     }
-    identity = json.dumps([RECIPE, settings, train_data.digest, dev_data.digest], sort_keys=True)
+    identity = json.dumps(
+        [RECIPE, settings, train_data.digest, patches("qa_lib.models.heads")], sort_keys=True
+    )
     return hashlib.sha256(identity.encode()).hexdigest()[:20]
 
 
 def _is_local(setting: str, value: Any) -> bool:
-    names_a_source = setting in ("embedder", "vectors", "start_from") and value not in (
-        None,
-        "train",
-        *WORD_LEVEL,
-    )
+    names_a_source = setting in ("embedder", "vectors", "start_from") and isinstance(value, str)
+    names_a_source = names_a_source and value not in ("train", *WORD_LEVEL)
     return names_a_source and Path(value).expanduser().exists()
 
 

@@ -1,37 +1,36 @@
 """Bayesian search of training settings with Optuna, judged on the select half alone."""
 
-import json
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import optuna
 import pandas as pd
-from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
+from optuna.distributions import BaseDistribution
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend
 from optuna.trial import TrialState, create_trial
 
 from qa_lib.analysis.metrics import evaluate
 from qa_lib.config import Config
 from qa_lib.data.dataset import Dataset
-from qa_lib.storage import atomic, cache_dir, exclusive, remove
+from qa_lib.errors import UnavailableError, spelled
+from qa_lib.parts import digest_of
+from qa_lib.storage import cache_dir, exclusive, remove
 from qa_lib.training.cluster import workers_at
-from qa_lib.training.runs import UNFINISHED, Run, run_key, train
+from qa_lib.training.published import Published
+from qa_lib.training.runs import UNFINISHED, Run, run_key
+from qa_lib.training.train import train
 
-SPACE: dict[str, BaseDistribution] = {
-    "learning_rate": FloatDistribution(1e-5, 4e-4, log=True),
-    "head_learning_rate": FloatDistribution(2e-4, 5e-3, log=True),
-    "dropout": FloatDistribution(0.0, 0.3, step=0.05),
-    "hidden": IntDistribution(32, 128, step=32),
-}
-
-# A trial's settings, its F1 at each evaluation (curve), and its final f1 unless it was pruned
-Outcome = dict[str, Any]
+Space = Mapping[str, BaseDistribution]
 
 
 @dataclass(frozen=True)
 class Search:
-    outcomes: list[Outcome]
+    space: Space
+    outcomes: list[dict[str, Any]]  # each trial's settings, its curve of F1, and its f1 unless it was pruned
     best: Run
 
     @property
@@ -44,80 +43,101 @@ class Search:
             for number, each in enumerate(self.outcomes)
         )
 
-    @cached_property
+    @property
     def importances(self) -> dict[str, float]:
-        if len({each["f1"] for each in self.outcomes} - {None}) < 2:
+        study, finished = optuna.create_study(), [each for each in self.outcomes if each["f1"] is not None]
+        if len({each["f1"] for each in finished}) < 2:
             return {}
+        for each in finished:
+            study.add_trial(
+                create_trial(value=each["f1"], params=each["settings"], distributions=dict(self.space))
+            )
         judge = optuna.importance.MeanDecreaseImpurityImportanceEvaluator(seed=0)
-        return optuna.importance.get_param_importances(replay(self.outcomes), evaluator=judge)
+        return optuna.importance.get_param_importances(study, evaluator=judge)
 
 
 def search(
-    config: Config, train_data: Dataset, dev_data: Dataset, trials: int, scheduler: str | None = None
+    config: Config,
+    space: Space,
+    train_data: Dataset | Published,
+    dev_data: Dataset,
+    trials: int,
+    scheduler: str | None = None,
 ) -> Search:
-    """Vary `config` over SPACE. Finished trials are kept, so a search resumes or extends an earlier one."""
-    record = cache_dir() / "searches" / f"{run_key(config, train_data, dev_data)}.json"
-    with exclusive(record), workers_at(scheduler) as workers:
-        outcomes: list[Outcome] = json.loads(record.read_bytes()) if record.exists() else []
-        while len(outcomes) < trials:
-            # Seeded by its number, an interrupted trial is proposed again, and so finds its checkpoint.
-            study = replay(outcomes, seed=config.training.seed + len(outcomes))
-            proposals = [study.ask(SPACE).params for _ in range(min(len(workers), trials - len(outcomes)))]
-            attempt = partial(run_trial, config, train_data, dev_data, list(outcomes), cache_dir())
-            for result in workers.start([partial(attempt, settings) for settings in proposals]):
-                outcomes.append(result())
-                with atomic(record) as draft:
-                    draft.write_text(json.dumps(outcomes))
+    """Vary `config` over `space`. Optuna keeps the trials, so a search resumes or extends an earlier one."""
+    if isinstance(train_data, Published):
+        for run in train_data.runs:
+            if (
+                len(run.provenance.get("trials", ())) == trials
+                and train_data.differences(run, config).keys() <= space.keys()
+            ):
+                return Search(space, run.provenance["trials"], run)
+        raise UnavailableError(f"No such search is published. To run it, set {spelled('profile', 'cpu')}.")
 
-    winner = config.but(**replay(outcomes[:trials]).best_params)
-    return Search(outcomes[:trials], train(winner, train_data, dev_data))
+    key = digest_of([run_key(config, train_data), dev_data.digest, repr(space)])
+    journal = cache_dir() / "searches" / f"{key}.journal"
+    with exclusive(journal), workers_at(scheduler) as workers:
+        while todo := _next_trials(journal, space, config.training.seed, trials, len(workers)):
+            for wait in workers.start(
+                [partial(run_trial, config, train_data, dev_data, journal, n) for n in todo]
+            ):
+                wait()
+        found = _study(journal).trials[:trials]
+    outcomes = [
+        {"settings": each.params, "curve": list(each.intermediate_values.values())}
+        | {"f1": each.value if each.state == TrialState.COMPLETE else None}
+        for each in found
+    ]
+    winner = max(
+        (each for each in found if each.state == TrialState.COMPLETE), key=lambda each: each.value or 0
+    )
+    return Search(space, outcomes, train(config.but(**winner.params), train_data, dev_data))
 
 
-def replay(outcomes: list[Outcome], seed: int = 0) -> optuna.Study:
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(
+def _study(journal: Path, seed: int = 0) -> optuna.Study:
+    return optuna.create_study(
+        storage=JournalStorage(JournalFileBackend(str(journal))),
+        study_name="search",
+        load_if_exists=True,
         direction="maximize",
         sampler=optuna.samplers.TPESampler(n_startup_trials=3, seed=seed, constant_liar=True),
         pruner=optuna.pruners.MedianPruner(n_startup_trials=2),
     )
-    for outcome in outcomes:
-        state = TrialState.PRUNED if outcome["f1"] is None else TrialState.COMPLETE
-        curve = dict(enumerate(outcome["curve"]))
-        study.add_trial(
-            create_trial(
-                state=state,
-                value=outcome["f1"],
-                params=outcome["settings"],
-                distributions=SPACE,
-                intermediate_values=curve,
-            )
-        )
-    return study
 
 
-def run_trial(
-    base: Config,
-    train_data: Dataset,
-    dev_data: Dataset,
-    earlier: list[Outcome],
-    cache: Path,
-    settings: dict[str, Any],
-) -> Outcome:
-    config = base.but(**settings)
-    curve: list[float] = []
-    trial = replay(earlier).ask()
+def _next_trials(journal: Path, space: Space, seed: int, trials: int, at_once: int) -> list[int]:
+    """The numbers of those that an interruption left running, and of new ones."""
+    known = _study(journal).trials
+    todo = [
+        each.number
+        for each in known[:trials]
+        if not each.state.is_finished() and each.params.keys() == space.keys()
+    ]
+    for number in range(len(known), min(trials, len(known) + at_once - len(todo))):
+        todo.append(_study(journal, seed + number).ask(dict(space)).number)
+    return todo
+
+
+def run_trial(base: Config, train_data: Dataset, dev_data: Dataset, journal: Path, number: int) -> None:
+    study = _study(journal)
+    trial = optuna.Trial(study, number)  # in a journal of one study, a trial's id is its number
+    config = base.but(**trial.params)
+
+    def report(history: list[dict]) -> None:
+        curve = [point["f1"] for point in history if point["split"] == "dev"]
+        for step in range(len(study.trials[number].intermediate_values), len(curve)):
+            trial.report(curve[step], step)
 
     def prune_if_behind(history: list[dict]) -> None:
-        for point in [point for point in history if point["split"] == "dev"][len(curve) :]:
-            trial.report(point["f1"], len(curve))
-            curve.append(point["f1"])
+        report(history)
         if trial.should_prune():
             raise optuna.TrialPruned
 
     try:
-        run = train(config, train_data, dev_data, watcher=prune_if_behind, cache=cache)
+        run = train(config, train_data, dev_data, watcher=prune_if_behind)
     except optuna.TrialPruned:
-        remove(cache / "runs" / (run_key(config, train_data, dev_data) + UNFINISHED))
-        return {"settings": settings, "curve": curve, "f1": None}
-    f1 = evaluate(dev_data.split()[0], run.predictions)["best_f1"]
-    return {"settings": settings, "curve": run.history.query("split == 'dev'").f1.tolist(), "f1": f1}
+        remove(cache_dir() / "runs" / (run_key(config, train_data) + UNFINISHED))
+        study.tell(trial, state=TrialState.PRUNED)
+    else:
+        report(run.history.to_dict("records"))
+        study.tell(trial, evaluate(dev_data.split()[0], run.predictions)["best_f1"])

@@ -1,5 +1,6 @@
 """Make a run's folder: build the model, train it, predict, and store it all at once."""
 
+import json
 import threading
 from contextlib import nullcontext
 from importlib.metadata import version
@@ -18,17 +19,19 @@ from qa_lib.models.reader import Reader, reader_folder, stored_settings
 from qa_lib.storage import exclusive, remove
 from qa_lib.training.group import Group
 from qa_lib.training.loop import Watcher, fit
-from qa_lib.training.runs import UNFINISHED, Run, write_results
+from qa_lib.training.runs import UNFINISHED, Run, write_predictions
 
 ONE_AT_A_TIME = threading.Lock()  # threads would draw from each other's random numbers
 
 
-def make_run(folder: Path, config: Config, train: Dataset, dev: Dataset, watcher: Watcher | None) -> None:
+def make_run(folder: Path, config: Config, train: Dataset, dev: Dataset, watcher: Watcher | None) -> str:
+    """Says whether the run was "trained", "resumed", or made by another process and so "reused"."""
     group = Group(find_device(config.training.device))
     checkpoints = folder.with_suffix(UNFINISHED)
     with ONE_AT_A_TIME, exclusive(folder) if group.leads else nullcontext():
         group.wait()
-        if not folder.exists():
+        origin = "reused" if folder.exists() else "resumed" if any(checkpoints.glob("step-*")) else "trained"
+        if origin != "reused":
             torch.manual_seed(config.training.seed)
             model = first_model(config, train).to(group.device)
             progress = fit(model, train, dev, group, checkpoints, watcher)
@@ -43,10 +46,12 @@ def make_run(folder: Path, config: Config, train: Dataset, dev: Dataset, watcher
                 with stored_folder(
                     folder, "run", {"config": config.portable(), "provenance": facts}
                 ) as draft:
-                    write_results(draft, predictions, progress.history)
+                    write_predictions(draft, predictions)
+                    (draft / "history.json").write_text(json.dumps(progress.history, indent=1) + "\n")
                     reader.save(draft / "reader")
                 remove(checkpoints)
     group.wait()
+    return origin
 
 
 def first_model(config: Config, train: Dataset) -> Model:

@@ -7,7 +7,7 @@ from qa_lib.analysis.slices import slice_scores, slices
 def test_verdicts_against_the_best_or_a_chosen_baseline(trees, system):
     systems = {"weak": system(1, 0), "good": system(3, 1), "twin": system(3, 1)}
     table = qa.compare(trees, systems)
-    assert list(table.verdict) == ["worse", "baseline", "tie"]
+    assert list(table.verdict) == ["worse", "baseline", "no clear difference"]
     assert list(qa.compare(trees, systems, "weak").verdict) == ["baseline", "better", "better"]
     assert list(table.f1) == pytest.approx([qa.evaluate(trees, one)["f1"] for one in systems.values()])
     assert table.f1.between(table.f1_low, table.f1_high, inclusive="neither").all()
@@ -22,7 +22,7 @@ def test_a_gain_on_one_article_of_ten_is_a_tie_and_on_all_is_not(build):
     _, spread = build([(["oak"], "elm" if n >= 100 else "oak", 0) for n in range(1000)])
     table = qa.compare(data, {"none": none, "one": one, "spread": spread}, "none")
     assert list(table.difference) == [0, 10, 10]
-    assert list(table.verdict) == ["baseline", "tie", "better"]
+    assert list(table.verdict) == ["baseline", "no clear difference", "better"]
 
 
 def test_span_f1_and_auroc_separate_systems_that_always_abstain(build):
@@ -67,7 +67,7 @@ def test_small_samples_get_honest_intervals(build):
     data, perfect = build([(["oak"], "oak", 0)] * 10)
     row = qa.compare(data, [perfect]).iloc[0]
     assert (60 < row.f1_low < 72, row.f1_high) == (True, 100)  # Clopper and Pearson give 69
-    for size, verdict in [(2, "tie"), (5, "tie"), (10, "worse")]:
+    for size, verdict in [(2, "no clear difference"), (5, "no clear difference"), (10, "worse")]:
         data, right = build([(["oak"], "oak", 0)] * size)
         _, wrong = build([(["oak"], "elm", 0)] * size)
         assert qa.compare(data, [right, wrong]).verdict.iloc[1] == verdict

@@ -28,6 +28,10 @@ ARGUMENTS = {
         pd.DataFrame({"train_seconds": 3, "select_f1": 7, "device": "cpu"}, [NAME]),
         {"always abstain": 33.3},
     ),
+    "attention": lambda *_: (pd.DataFrame({NAME: [1.0]}),),
+    "claims": lambda *_: (
+        pd.DataFrame({"claim": [NAME], "verdict": "holds", "gain": 1, "low": 0, "high": 2}),
+    ),
     "search": lambda *_: (pd.DataFrame(TRIALS), {NAME: 1.0}, 33.3),
 }
 
@@ -51,3 +55,9 @@ def test_figures_show_names_literally_and_leave_matplotlib_alone(trees, system, 
 def test_the_tradeoff_of_a_system_without_spans_is_flat(build):
     figure = plots.tradeoff(sweep(*build([([], "", 0), (["oak"], "", 0)])), -np.inf, 50, "Mute")
     assert set(figure.axes[0].lines[0].get_ydata()) == {50}
+
+
+def test_a_history_of_many_silent_rows_stays_legible():
+    rows = [pd.DataFrame(CURVE | {"name": f"row {n}", "f1": 50 + n / 1000}) for n in range(18)]
+    for ax in plots.history(pd.concat(rows), 50, "Mute").axes[1::3]:
+        assert len({line.get_color() for line in ax.lines}) <= 6 and np.ptp(ax.get_ylim()) >= 10

@@ -32,7 +32,7 @@ with tempfile.TemporaryDirectory() as elmo:
     write_elmo(BiLM(SMALL_ELMO), Path(elmo))
     for name in sys.argv[3:] or ROWS:
         part = data.sample({"glove": 512, "elmo": 256, "minilm": 128}.get(name.split()[0], 48))
-        config = row_named(name, Parameters("cpu", glove=sys.argv[2], elmo=elmo, epochs=1)).config
+        config = row_named(name, Parameters("cpu", glove=sys.argv[2], elmo=elmo, epochs=1))
         model, train = trainer(config.but(evaluations=1, monitor_questions=1), part)
         train(part.sample(4))
         training, predicting = timed(train, part), timed(qa.Reader(model).predict, part)

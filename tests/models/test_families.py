@@ -13,7 +13,7 @@ from transformers.integrations import hub_kernels
 from transformers.models.auto.modeling_auto import MODEL_FOR_QUESTION_ANSWERING_MAPPING_NAMES
 
 import qa_lib as qa
-from qa_lib.models.kernels import BERT_LIKE
+from qa_lib.models.cpu.kernels import BERT_LIKE
 from tests.tiny import tokenizer as new_tokenizer
 
 SMALL = {

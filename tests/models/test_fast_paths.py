@@ -11,9 +11,10 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import qa_lib as qa
 from qa_lib.config import HeadConfig
-from qa_lib.models import int8
+from qa_lib.models.cpu import int8
+from qa_lib.models.cpu.tuning import Dropout
 from qa_lib.models.heads.aoa import RescaleHead
-from qa_lib.models.layers import BiRNN, Dropout
+from qa_lib.models.layers import BiRNN
 from qa_lib.models.model import Model, span_nll
 from qa_lib.models.states import States
 

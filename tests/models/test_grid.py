@@ -141,3 +141,30 @@ def test_half_precision_stays_near_full_precision(embedder, head, tiny, any_cpu_
     span_nll(logits["bf16"], batch["labels"]).sum().backward()
     assert all(weight.grad.isfinite().all() for weight in model.parameters() if weight.requires_grad)
     torch.testing.assert_close(logits["bf16"], logits["fp32"], atol=0.15, rtol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("embedder", "head"),
+    [
+        *(("glove", head) for head in ("bidaf", "qanet", "aoa")),
+        ("bert", "aoa-rescale"),
+        *((each, "linear") for each in ("bert", "gpt1", "gpt2")),
+    ],
+)
+def test_the_attention_map_has_every_token_and_leaves_the_reader_as_it_was(embedder, head, tiny):
+    reader = qa.Reader(
+        Model.create(qa.configure(**EMBEDDERS[embedder](tiny), head=head, blocks=1, window=24), DATA)
+    )
+    question, context = "Who built the ship?", " ".join(PASSAGES) * 2
+    before, weights = reader(question, context), reader.attention(question, context)
+    assert ("".join(weights.index), "".join(weights.columns)) == (
+        context.replace(" ", ""),
+        question.replace(" ", ""),
+    )
+    assert weights.sum(axis=1).tolist() == pytest.approx([1] * len(weights)) and weights.std().max() > 0
+    assert reader(question, context) == before
+
+
+def test_a_reader_without_attention_says_so(tiny):
+    with pytest.raises(qa.InputError, match="no attention to show"):
+        qa.Reader(Model.create(qa.configure("glove", vectors=tiny["glove"]), DATA)).attention("Who?", "Tom")

@@ -1,6 +1,7 @@
 import pytest
 
 import qa_lib as qa
+from qa_lib.analysis.comparisons import Interval, direction
 from qa_lib.analysis.predictions import Span
 from qa_lib.data.dataset import Example, Gold
 from qa_lib.study.claims import Claim
@@ -26,7 +27,7 @@ SYSTEMS = {
     [
         (Claim("", ["good", "fair"]), 30, "holds"),
         (Claim("", ["fair", "good"]), -30, "doesn't hold"),
-        (Claim("", ["patchy", "fair"]), 10, "can't be told at this budget"),
+        (Claim("", ["patchy", "fair"]), 10, "no clear difference"),
         (Claim("", ["fair", "poor"], beyond=["good", "fair"]), -20, "doesn't hold"),
         (Claim("", ["good @ -2", "good @ 0"]), -80, "doesn't hold"),
         (Claim("", ["good", "fair"], stand_in="ELMo"), 30, "can't be told without the published ELMo"),
@@ -39,12 +40,13 @@ def test_the_verdict_follows_the_interval(claim, gain, verdict):
 
 def test_readers_at_the_abstaining_line_decide_nothing():
     data = qa.Dataset(each._replace(answers=()) if int(each.id) % 2 else each for each in DATA)
-    systems = {"silent": SYSTEMS["good"].at(-2), "wrong": right_when(lambda n: False)}
+    systems = {"silent": SYSTEMS["good"].at(-2), "wrong": right_when(lambda n: False).at(-2)}
     found = Claim("", ["silent", "wrong"]).judge(data, systems)
-    assert (found.gain.low > 0, found.span_gain.mean, found.verdict) == (
-        True,
+    assert list(qa.compare(data, systems).verdict) == ["baseline", found.verdict]
+    assert direction(Interval(0.5, 0.2, 0.8), [50.6, 50.1], abstain_f1=50) == found.verdict
+    assert (found.span_gain.mean, found.verdict) == (
         80,
-        "can't be told at this budget",
+        "no clear difference",
     )
 
 

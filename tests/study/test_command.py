@@ -9,10 +9,11 @@ import psutil
 import pytest
 
 import qa_lib as qa
+from qa_lib import errors
 from qa_lib.study.command import ORDER, declared, find, main, parser, plan
 from qa_lib.study.outputs import Outputs
 from qa_lib.study.parameters import FIELDS, Parameters
-from qa_lib.study.profiles import PROFILES, row_named, rows_of
+from qa_lib.study.profiles import extras_of, row_named
 from qa_lib.study.summary import summarise
 
 ROOT = Path(__file__).parents[2]
@@ -37,6 +38,7 @@ def notebook(path, code):
         ("--data .", "--profile cpu"),
         ("aoa -p runs minilm+bidav", "Did you mean 'bidaf'"),
         ("aoa -p runs minilm+linear+frozn", "Did you mean 'frozen'"),
+        ("aoa -p runs glove+bidaf+minilm", "Unknown variant 'minilm'"),
         ("aoa -p runs minlm+linear", "Did you mean 'minilm'"),
         ("aoa -p device cuda:99", "no device 'cuda:99'"),
         ("your_data -p data typo.csv", "typo.csv can't be read"),
@@ -118,7 +120,7 @@ def test_copying_the_notebooks_never_overwrites(tmp_path):
     assert main(["--copy", str(tmp_path)]) == 0
     (tmp_path / "aoa.ipynb").write_text("edited")
     assert main(["--copy", str(tmp_path)]) == main(["--out", str(tmp_path)]) == 2
-    assert (len(list(tmp_path.iterdir())), (tmp_path / "aoa.ipynb").read_text()) == (8, "edited")
+    assert (len(list(tmp_path.iterdir())), (tmp_path / "aoa.ipynb").read_text()) == (len(ORDER), "edited")
 
 
 def test_a_name_in_results_csv_is_never_a_formula(tmp_path):
@@ -137,20 +139,26 @@ def test_every_declared_parameter_is_checked(name):
     assert set() < set(declared(find(name))) <= FIELDS.keys()
 
 
-@pytest.mark.parametrize("profile", ["demo", "cpu", "paper"])
-def test_every_row_of_a_profile_can_be_configured(profile):
-    for name, listed in PROFILES[profile]["notebooks"].items():
-        assert [row.name for row in rows_of(name, Parameters(profile))] == listed
-
-
 def test_later_settings_win():
-    row = row_named(
-        "bert + linear + report 1 + #3 + seed=11", Parameters("paper", epochs=1, seed=5, bert="some/bert")
+    name, parameters = (
+        "bert + linear + report 1 + #3 + seed=11",
+        Parameters("paper", epochs=1, seed=5, bert="a/b"),
     )
-    training = row.config.training
-    assert (training.learning_rate, training.batch_size * training.accumulation, row.threshold) == (
-        2e-5,
-        8,
-        2.0,
-    )
-    assert (training.epochs, training.seed, row.config.embedder.name) == (1, 11, "some/bert")
+    config = row_named(name, parameters)
+    training = config.training
+    assert (training.learning_rate, training.batch_size * training.accumulation) == (2e-5, 8)
+    assert (training.epochs, training.seed, config.embedder.name) == (1, 11, "a/b")
+    assert extras_of(name, parameters)["threshold"] == 2.0
+
+
+@pytest.mark.parametrize("names", [{"epoch": 5, "qa": qa}, {"qa": qa, "epoch": 5}, {"anything": 5, "qa": qa}])
+def test_a_mistyped_parameter_in_a_cell_is_named(names):
+    with pytest.raises(qa.InputError, match="Unknown parameter"):
+        qa.Study("aoa", {"profile": "demo", "epochs": None} | names)
+    assert qa.Study("aoa", {"profile": "demo", "bert": None, "qa": qa, "best": "mine"}).profile == "demo"
+
+
+def test_a_hint_in_a_notebook_names_no_flag(monkeypatch):
+    monkeypatch.setattr(errors, "in_notebook", lambda: True)
+    with pytest.raises(qa.InputError, match='glove = "FILE"'):
+        list(qa.Study("aoa", {"profile": "demo", "runs": "glove + bidaf"}).plan({}))

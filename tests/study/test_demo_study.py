@@ -84,7 +84,22 @@ def test_each_notebook_shows_a_table_a_figure_and_the_explorer(demo_study, name)
     assert all("demo" in table for table in tables)
     assert any("image/png" in each for each in outputs)
     assert any(each["text/plain"].startswith("<Explorer") for each in outputs)
-    assert list((demo_study.out / "figures").glob(f"{name}-*.png"))
+    assert "The answer (demo)" in outputs[0]["text/html"] or name == "your_data"
+    for exported in f"figures/{name}-*.png", f"figures/{name}-*.pdf", f"tables/{name}-*.tex":
+        assert list(demo_study.out.glob(exported))
+
+
+def test_the_ensembles_cells_give_the_same_numbers_when_run_again(demo_study, run_all, tmp_path):
+    notebook = nbformat.read(ROOT / "notebooks" / "ensembles.ipynb", 4)
+    first = next(n for n, cell in enumerate(notebook.cells) if "members, leader =" in cell.source)
+    notebook.cells += [
+        nbformat.v4.new_code_cell(cell.source) for cell in notebook.cells[first:] if cell.cell_type == "code"
+    ]
+    nbformat.write(notebook, tmp_path / "twice.ipynb")
+    twice = run_all(tmp_path / "twice.ipynb").rows
+    assert "stack" in twice and all(
+        row["report_f1"] == demo_study.rows[name]["report_f1"] for name, row in twice.items()
+    )
 
 
 def test_the_slider_works_in_the_exported_page_without_a_network(demo_study):

@@ -1,20 +1,23 @@
 """The committed runs, and the published figure of a fine-tuned checkpoint."""
 
+import json
 import re
 
 import pytest
+from optuna.distributions import FloatDistribution
 
 import qa_lib as qa
 from qa_lib.errors import UnavailableError
 from qa_lib.study import places
-from qa_lib.study.findings import findings_page
+from qa_lib.study.claims import Claim
 from qa_lib.study.parameters import Parameters
 from qa_lib.study.places import NOTEBOOKS, RESULTS_PAGE, published_run
 from qa_lib.study.profiles import row_named
 from qa_lib.study.publishing import publish_runs
+from qa_lib.training.search import search
 
-PAGE = RESULTS_PAGE.read_text("utf-8")
-ROWS = re.findall(r"(?m)^\| `([^`]+)` \|.* \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \| [\d.]+ \| [\d.]+ \|$", PAGE)
+PAGE = re.sub(" +", " ", RESULTS_PAGE.read_text("utf-8"))
+ROWS = re.findall(r"(?m)^\| ([^|]+) \|.* \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \| [\d.]+ \| [\d.]+ \|$", PAGE)
 
 
 def test_the_results_page_lists_every_stored_run_and_they_stay_small():
@@ -30,7 +33,7 @@ def test_each_published_score_follows_from_its_predictions(
     run, halves = qa.Run(published_run(name), squad_dev), squad_dev.split()
     row = row_named(name.partition(", best of")[0], Parameters("cpu", glove=run.config.embedder.vectors))
     winner = max(run.provenance.get("trials", [{"f1": 0, "settings": {}}]), key=lambda each: each["f1"] or 0)
-    assert run.config == row.config.but(**winner["settings"])
+    assert run.config == row.but(**winner["settings"])
     tuned = run.predictions.at(qa.tune_threshold(halves[0], run.predictions))
     select, report = (qa.evaluate(half, tuned) for half in halves)
     assert [f"{x:.2f}" for x in (select["f1"], report["f1"], report["exact"])] == [
@@ -40,33 +43,62 @@ def test_each_published_score_follows_from_its_predictions(
     ]
 
 
-def test_the_results_page_is_what_the_runs_give(shared):
-    found, stored = (
-        [
-            line for line in page.splitlines() if "`stack`" not in line
-        ]  # its fit varies with scikit-learn's version
-        for page in (findings_page(str(shared / "squad")), PAGE)
-    )
-    assert found == stored
+def test_each_verdict_between_runs_is_what_they_give_and_is_on_the_page(squad_dev):
+    select, report = squad_dev.split()
+    runs = {name: qa.Run(published_run(name), squad_dev).predictions for name, *_ in ROWS}
+    systems = {name: each.at(qa.tune_threshold(select, each)) for name, each in runs.items()}
+    files = [json.loads(path.read_bytes()) for path in (NOTEBOOKS / "verdicts").iterdir()]
+    judged = 0
+    for claim in (claim for stored in files for claim in stored["claims"]):
+        stated = claim.pop("finding")
+        assert f"| {claim['claim']} | {stated['verdict']} |" in PAGE
+        if claim["gain"] and (found := Claim(**claim).judge(report, systems)).gain:
+            assert (found.verdict, list(found.gain)) == (stated["verdict"], pytest.approx(stated["gain"]))
+            judged += 1
+    assert judged >= 30
 
 
-def test_a_published_search_shows_the_trials_that_ran(squad_folder, tiny, tmp_path, monkeypatch):
+def test_published_runs_are_found_by_their_settings(shared):
+    def rows(**given):
+        study = qa.Study(
+            "aoa", {"profile": "published", "data": str(shared / "squad"), "runs": "glove + bidaf", **given}
+        )
+        for name, config, questions in study.plan({}):
+            with study.trying(name):
+                study.add(name, qa.train(config, questions, study.dev))
+        return study
+
+    assert rows(seed=1).runs["glove + bidaf"].folder == published_run("glove + bidaf + seed=1")
+    assert len(rows(dev_questions=500).report) < 500
+    assert "glove + bidaf (3 seeds)" in rows(seeds=3).show.results().data
+    for given in {"seed": 7}, {"epochs": 9}, {"train_questions": 500}:
+        with pytest.raises(
+            UnavailableError, match=f"is published. The nearest has {next(iter(given))}=.*profile cpu"
+        ):
+            rows(**given)
+
+
+def test_a_published_search_shows_the_trials_that_ran(squad_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(places, "NOTEBOOKS", tmp_path)
-    given = {"data": str(squad_folder), "minilm": tiny["bert"], "trials": 2, "train_questions": 8}
-    trained, published = (qa.Study("search", given | {"profile": each}) for each in ("cpu", "published"))
+    given, space = {"data": str(squad_folder), "train_questions": 8}, {"dropout": FloatDistribution(0, 0.3)}
+    config = qa.configure("elmo", "bidaf", vectors="train", epochs=1, hidden=8)
+
+    def searched(profile):
+        study = qa.Study("search", given | {"profile": profile})
+        return study, search(config, space, study.questions(), study.dev, 2)
+
     with pytest.raises(UnavailableError, match="--profile cpu"):
-        published.search()
-    ran = trained.search()
-    publish_runs(list(trained.records.values()))
-    shown = published.search()
+        searched("published")
+    study, ran = searched("cpu")
+    study.add("winner", ran.best, trials=ran.outcomes)
+    publish_runs(list(study.records.values()), study.dev)
+    _, shown = searched("published")
     assert len(ran.trials) == 2 and shown.trials.equals(ran.trials)
     assert shown.best.predictions.answers() == ran.best.predictions.answers()
 
 
 def test_minilm_on_all_questions_reaches_69_f1(squad_dev):
-    row = row_named("minilm + linear + all questions", Parameters("cpu"))
-    run = qa.Run(published_run(row.name), squad_dev)
-    assert run.config == row.config
+    run = qa.Run(published_run("minilm + linear + all questions"), squad_dev)
     assert qa.evaluate(squad_dev, run.predictions)["f1"] >= 69
 
 

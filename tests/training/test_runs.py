@@ -4,6 +4,7 @@ import json
 import random
 import resource
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -12,7 +13,9 @@ import pytest
 import torch
 
 import qa_lib as qa
+from qa_lib.config import SETTINGS
 from qa_lib.training import checkpoints, trainer
+from qa_lib.training.optimizer import Optimizer
 from qa_lib.training.runs import run_key
 
 STORED = Path(__file__).with_name("stored")
@@ -49,20 +52,52 @@ def test_no_epochs_scores_a_fine_tuned_checkpoint_and_refuses_any_other(tiny, da
 
 
 def test_the_key_follows_content_and_not_names(bidaf, data, tmp_path):
-    train, dev = data
+    train, _ = data
     copy = Path(shutil.copy(bidaf["vectors"], tmp_path))
     config, moved = qa.configure(**bidaf), qa.configure(**bidaf | {"vectors": copy})
-    key = run_key(config, train, dev)
-    assert run_key(moved, qa.Dataset(train, "renamed"), dev) == key
+    key = run_key(config, train)
+    assert run_key(moved, qa.Dataset(train, "renamed")) == key
     copy.write_bytes(copy.read_bytes().replace(b"1", b"2"))
     edited = qa.Dataset([train[0]._replace(question="Why?"), *train.examples[1:]])
-    others = [
-        (moved, train, dev),
-        (config, edited, dev),
-        (config, train, edited),
-        (qa.configure(**bidaf, clip=2), train, dev),
-    ]
-    assert len({key, *(run_key(*other) for other in others)}) == 5
+    others = [(moved, train), (config, edited), (qa.configure(**bidaf, clip=2), train)]
+    assert len({key, *(run_key(*other) for other in others)}) == 4
+
+
+def test_a_setting_added_later_changes_no_key(bidaf, data, monkeypatch):
+    config, portable = qa.configure(**bidaf), qa.Config.portable
+    key = run_key(config, data[0])
+    monkeypatch.setitem(SETTINGS, "later", SETTINGS["seed"])
+    monkeypatch.setattr(qa.Config, "portable", lambda self: portable(self) | {"later": 0})
+    assert run_key(config, data[0]) == key
+
+
+def test_other_dev_data_is_predicted_once_and_never_trained_for(bidaf, data, demo, cache, monkeypatch):
+    other, first = demo[1].sample(9, seed=3), qa.train(qa.configure(**bidaf), *data)
+    monkeypatch.delattr(trainer, "fit")
+    again = qa.train(qa.configure(**bidaf), data[0], other)
+    assert (first.origin, again.origin, again.folder) == ("trained", "reused", first.folder)
+    assert again.predictions == first.reader.predict(other)
+    monkeypatch.delattr(qa.Reader, "predict")
+    assert qa.Run(first).predict(other) == again.predictions != qa.Run(first).predictions
+
+
+def test_an_interrupt_saves_the_step_that_it_met(bidaf, data, cache, weights, monkeypatch, tmp_path):
+    config, update, steps = qa.configure(**bidaf), Optimizer.update, []
+
+    def interrupted(self, step):
+        steps.append(step)
+        if len(steps) == 4:
+            signal.raise_signal(signal.SIGINT)
+        update(self, step)
+
+    monkeypatch.setattr(Optimizer, "update", interrupted)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        qa.train(config, *data)
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    resumed = qa.train(config, *data)
+    assert (resumed.origin, steps) == ("resumed", list(range(15)))
+    assert_same(resumed, qa.train(config, *data, cache=tmp_path / "unbroken"), weights)
 
 
 @pytest.mark.parametrize("model", ["bidaf", "bert"])
@@ -79,7 +114,7 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(
     assert int(again.communicate()[0].split()[0]) >= 7
     config = qa.configure(**settings)
     assert_same(qa.train(config, *data), qa.train(config, *data, cache=tmp_path / "unbroken"), weights)
-    assert [path.name for path in (cache / "runs").iterdir() if path.is_dir()] == [run_key(config, *data)]
+    assert [path.name for path in (cache / "runs").iterdir() if path.is_dir()] == [run_key(config, data[0])]
 
 
 @pytest.mark.slow
@@ -95,7 +130,7 @@ def test_twenty_kills_at_random_moments(bidaf, data, cache, start, weights, tmp_
         time.sleep(luck.uniform(0, 0.08))
         process.kill()
         kills += process.wait() < 0
-        folder = cache / "runs" / run_key(qa.configure(**settings), *data)
+        folder = cache / "runs" / run_key(qa.configure(**settings), data[0])
         if folder.exists():
             finished[settings["seed"]] = folder
         assert all(len(qa.Run(each).predictions) == 20 for each in finished.values())

@@ -12,6 +12,7 @@ import torch
 
 import qa_lib as qa
 from qa_lib.training.cluster import workers_at
+from qa_lib.training.search import _study
 
 
 def free_port():
@@ -76,7 +77,9 @@ def test_a_study_and_a_search_survive_the_death_of_a_worker(cluster, cache, tmp_
     assert [record["device"] for record in records] == [
         "cpu (1 thread)"
     ] * 5  # the workers', not the kernel's
-    assert len(json.loads(next(cache.glob("searches/*.json")).read_text())) == 4
+    assert [each.state.is_finished() for each in _study(next(cache.glob("searches/*.journal"))).trials] == [
+        True
+    ] * 4
 
 
 def test_a_scheduler_that_does_not_answer_is_named():

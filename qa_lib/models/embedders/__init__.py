@@ -2,7 +2,8 @@
 
 from pkgutil import resolve_name
 
-from qa_lib.config import EmbedderConfig
+from qa_lib.config import Config
+from qa_lib.errors import InputError
 from qa_lib.models.embedders.base import Embedder
 
 EMBEDDERS = {
@@ -13,5 +14,10 @@ EMBEDDERS = {
 }
 
 
-def embedder_class(config: EmbedderConfig) -> type[Embedder]:
-    return resolve_name(f"{__name__}.{EMBEDDERS[config.family]}")
+def embedder_class(config: Config) -> type[Embedder]:
+    if config.parts.embedder:
+        own = config.parts.embedder.require("embedder")
+        if not (isinstance(own, type) and issubclass(own, Embedder)):
+            raise InputError("An embedder of your own must be a subclass of qa.WordEmbedder or qa.Embedder.")
+        return own
+    return resolve_name(f"{__name__}.{EMBEDDERS[config.embedder.family]}")

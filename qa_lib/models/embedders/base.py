@@ -35,15 +35,15 @@ class Embedder(nn.Module):
     @classmethod
     def create(cls, config: Config, train: Dataset) -> Self:
         """An embedder with its pretrained weights, ready to be trained on `train`."""
-        raise NotImplementedError
+        return cls(config.embedder)
 
     @classmethod
     def restore(cls, config: Config, folder: Path) -> Self:
         """An embedder of the shape that `save` described. The reader then fills in its weights."""
-        raise NotImplementedError
+        return cls(config.embedder)
 
     def save(self, folder: Path, head: nn.Module) -> None:
-        raise NotImplementedError
+        """Write what `restore` needs besides the weights, such as a vocabulary."""
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
         raise NotImplementedError

@@ -17,7 +17,7 @@ from torch.nn.utils.rnn import pad_sequence
 from qa_lib.config import Config, EmbedderConfig
 from qa_lib.data.dataset import Dataset
 from qa_lib.data.downloads import fetch
-from qa_lib.errors import InputError, UnavailableError
+from qa_lib.errors import InputError, UnavailableError, spelled
 from qa_lib.models.embedders.base import Batch
 from qa_lib.models.embedders.bilm import BiLM
 from qa_lib.models.embedders.words import WordEmbedder, paragraph_words
@@ -99,7 +99,7 @@ def elmo_files(source: str) -> tuple[Path, Path]:
         except UnavailableError as error:
             raise UnavailableError(
                 f"The {source} ELMo can't be downloaded. Supply a folder with its options.json and "
-                "weights.hdf5: -p elmo FOLDER, or vectors=FOLDER."
+                f"weights.hdf5: {spelled('elmo', 'FOLDER')}, or the setting vectors=FOLDER."
             ) from error
         return options, weights
     folder = Path(source).expanduser()

@@ -16,12 +16,13 @@ from torch import Tensor, nn
 from qa_lib.config import Config, EmbedderConfig
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
+from qa_lib.models.cpu.kernels import BERT_LIKE, tune_for_cpu
+from qa_lib.models.cpu.tuning import Dropout
 from qa_lib.models.embedders.base import Batch, Embedder, Tokens
 from qa_lib.models.embedders.checkpoint import head_weights, load_checkpoint, output_layer, quietly
 from qa_lib.models.embedders.layout import INPUTS, Layout
 from qa_lib.models.heads.simple import LinearHead
-from qa_lib.models.kernels import BERT_LIKE, tune_for_cpu
-from qa_lib.models.layers import Dropout, LayerMix, rows_at
+from qa_lib.models.layers import LayerMix, rows_at
 from qa_lib.models.states import States
 
 TRIAL = ("Who won the race?", "Tom fell, and Mira won.")
@@ -174,6 +175,30 @@ class Transformer(Embedder):
         return States(
             question, batch["question_mask"], rows_at(hidden, batch["positions"]), batch["context_mask"]
         )
+
+    def to_question(self, batch: Batch) -> Tensor:
+        """The mean attention of all layers and heads, from the context's tokens to the question's."""
+        inputs, chosen = (
+            {name: batch[name] for name in INPUTS if name in batch},
+            self.model.config._attn_implementation,
+        )
+        with quietly():
+            self.model.set_attn_implementation("eager")  # the only one that keeps its weights
+            try:
+                layers = self.model(**inputs, output_attentions=True, return_dict=True).get("attentions")
+            finally:
+                self.model.set_attn_implementation(chosen)
+        length = batch["input_ids"].shape[1]
+        if (
+            not layers
+            or self.layout.global_question
+            or any(each.shape[2:] != (length, length) for each in layers)
+        ):
+            raise InputError(
+                f"A {self.model.config.model_type} has no attention between all its tokens to show."
+            )
+        mean = rows_at(torch.stack(layers).mean((0, 2)), batch["positions"])
+        return mean.narrow(2, len(self.layout.specials[0]), batch["question_mask"].shape[1])
 
     def save(self, folder: Path, head: nn.Module) -> None:
         """With a linear head, the folder is also a question-answering checkpoint for plain transformers."""

@@ -16,7 +16,7 @@ import numpy as np
 
 from qa_lib.config import EmbedderConfig
 from qa_lib.data.dataset import Dataset
-from qa_lib.errors import InputError, UnavailableError, optional_library
+from qa_lib.errors import InputError, UnavailableError, optional_library, spelled
 from qa_lib.models.embedders.words import training_words
 from qa_lib.progress import progress_of
 from qa_lib.storage import cached, exclusive
@@ -76,7 +76,7 @@ def download(name: str, embedder: str) -> Path:
     except Exception as error:  # gensim raises a bare one for a wrong checksum
         raise UnavailableError(
             f"gensim can't download {name!r} ({str(error).rstrip('.')}). "
-            f"Supply the vectors: -p {embedder} FILE, or vectors=FILE."
+            f"Supply the vectors: {spelled(embedder, 'FILE')}, or the setting vectors=FILE."
         ) from error
 
 

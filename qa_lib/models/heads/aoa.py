@@ -1,11 +1,14 @@
 """Attention-over-Attention (Cui et al., 2017): as a pointer, and as report 1's rescaling."""
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor, nn
 
 from qa_lib.config import HeadConfig
+from qa_lib.models.cpu.tuning import Dropout
 from qa_lib.models.heads.simple import LinearHead
-from qa_lib.models.layers import BiRNN, Dropout, masked_softmax
+from qa_lib.models.layers import BiRNN, masked_softmax
 from qa_lib.models.states import MASKED, States
 
 
@@ -20,6 +23,10 @@ def log_attention_over_attention(context: Tensor, question: Tensor, states: Stat
     )  # how much it counts
     log_beta = beta.clamp(min=1e-30).log()[:, None].masked_fill(~in_question, MASKED)
     return (log_alpha + log_beta).logsumexp(2)
+
+
+def _rows(context: Tensor, question: Tensor, states: States) -> Tensor:
+    return masked_softmax(context.float() @ question.float().mT, states.question_mask[:, None], 2)
 
 
 class AoAHead(nn.Module):
@@ -38,11 +45,17 @@ class AoAHead(nn.Module):
         x = self.dropout(x)
         return self.encoder(x, mask) if self.encoder else x
 
-    def forward(self, states: States) -> Tensor:
+    def pairs(self, states: States) -> Iterator[tuple[Tensor, Tensor]]:
+        """The context's and the question's states for starts, and those for ends."""
         keys = self.keys(self.encode(states.context, states.context_mask))
         queries = self.queries(self.encode(states.question, states.question_mask)) * self.scale
-        pairs = zip(keys.chunk(2, -1), queries.chunk(2, -1), strict=True)
-        return torch.stack([log_attention_over_attention(key, query, states) for key, query in pairs], -1)
+        return zip(keys.chunk(2, -1), queries.chunk(2, -1), strict=True)
+
+    def to_question(self, states: States) -> Tensor:
+        return torch.stack([_rows(*pair, states) for pair in self.pairs(states)]).mean(0)
+
+    def forward(self, states: States) -> Tensor:
+        return torch.stack([log_attention_over_attention(*pair, states) for pair in self.pairs(states)], -1)
 
 
 class RescaleHead(LinearHead):
@@ -55,6 +68,9 @@ class RescaleHead(LinearHead):
     def __init__(self, width: int, config: HeadConfig) -> None:
         super().__init__(width, config)
         self.scaling = config.scaling
+
+    def to_question(self, states: States) -> Tensor:
+        return _rows(states.context, states.question, states)
 
     def forward(self, states: States) -> Tensor:
         length = states.context_mask.sum(1, keepdim=True)

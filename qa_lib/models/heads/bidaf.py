@@ -1,10 +1,14 @@
 """Bidirectional attention flow (Seo et al., 2017), as report 1's baseline builds it."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from qa_lib.config import HeadConfig
-from qa_lib.models.layers import BiRNN, Dropout, Highway, Logits, masked_softmax
+from qa_lib.errors import InputError
+from qa_lib.models.cpu.tuning import Dropout
+from qa_lib.models.layers import BiRNN, Highway, Logits, masked_softmax
 from qa_lib.models.states import MASKED, States
 
 
@@ -16,12 +20,16 @@ class BidirectionalAttention(nn.Module):
         self.coattention = coattention  # QANet's b, one for each position; BiDAF has one for all
         self.weights = nn.Parameter(torch.empty(3, width).uniform_(-(width**-0.5), width**-0.5))
 
-    def forward(self, states: States) -> Tensor:
-        q, question_mask, c, context_mask = states
+    def similarity(self, states: States) -> Tensor:
+        """w·[c, q, c∘q] for every pair of a context and a question state, without building the pairs."""
+        q, question_mask, c, _ = states
         for_c, for_q, for_both = self.weights.to(c.dtype)
-        # w·[c, q, c∘q] for every pair, without building the pairs
         similarity = c @ (q * for_both + for_c).mT + (q * for_q).sum(-1)[:, None]  # [B, C, Q]
-        similarity = similarity.masked_fill(~question_mask[:, None], MASKED)
+        return similarity.masked_fill(~question_mask[:, None], MASKED)
+
+    def forward(self, states: States) -> Tensor:
+        q, _, c, context_mask = states
+        similarity = self.similarity(states)
         to_question = similarity.softmax(2)
         a = to_question @ q
         if self.coattention:
@@ -40,28 +48,35 @@ class Projection(nn.Sequential):
 
 
 class BidafHead(nn.Module):
-    def __init__(self, width: int, config: HeadConfig) -> None:
+    def __init__(self, width: int, config: HeadConfig, attention: Any = BidirectionalAttention) -> None:
         super().__init__()
         hidden, dropout = config.hidden, config.dropout
         encoded = 2 * hidden if config.contextual else hidden
         self.projection = Projection(width, config)
         self.encoder = BiRNN(hidden, hidden, dropout) if config.contextual else None
-        self.attention = BidirectionalAttention(encoded)
+        self.attention = attention(encoded)
         self.modelling = BiRNN(4 * encoded, hidden, dropout, layers=2)
         self.end_modelling = BiRNN(2 * hidden, hidden, dropout)
         self.from_attention = nn.Linear(4 * encoded, 2, bias=False)
         self.start, self.end = Logits(2 * hidden, 1), Logits(2 * hidden, 1)
 
-    def encode(self, x: Tensor, mask: Tensor) -> Tensor:
-        x = self.projection(x)
-        return self.encoder(x, mask) if self.encoder else x
+    def encode(self, states: States) -> States:
+        def side(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+            x = self.projection(x)
+            return self.encoder(x, mask) if self.encoder else x, mask
+
+        return States(
+            *side(states.question, states.question_mask), *side(states.context, states.context_mask)
+        )
+
+    def to_question(self, states: States) -> Tensor:
+        if not hasattr(self.attention, "similarity"):
+            raise InputError("To show its attention, your layer needs a method similarity(states).")
+        return self.attention.similarity(self.encode(states)).softmax(2)
 
     def forward(self, states: States) -> Tensor:
-        question, question_mask, context, mask = states
-        encoded = States(
-            self.encode(question, question_mask), question_mask, self.encode(context, mask), mask
-        )
-        attended = self.attention(encoded)  # the paper's G
+        mask = states.context_mask
+        attended = self.attention(self.encode(states))  # the paper's G
         modelled = self.modelling(attended, mask)  # M
         ends = self.end_modelling(modelled, mask)  # M²
         return self.from_attention(attended) + torch.cat([self.start(modelled), self.end(ends)], -1)

@@ -5,8 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from qa_lib.config import HeadConfig
+from qa_lib.models.cpu.tuning import Dropout
 from qa_lib.models.heads.bidaf import BidirectionalAttention, Projection
-from qa_lib.models.layers import Dropout, Logits
+from qa_lib.models.layers import Logits
 from qa_lib.models.states import MASKED, States
 
 LAST_LAYER_DROPOUT = 0.1  # the paper's; it rises to this from 0 at the first layer
@@ -90,11 +91,17 @@ class QANetHead(nn.Module):
         self.model_encoder = Encoder(config, config.blocks, convolutions=2, kernel=5)
         self.start, self.end = Logits(2 * hidden, 1), Logits(2 * hidden, 1)
 
-    def forward(self, states: States) -> Tensor:
+    def encode(self, states: States) -> States:
         question, question_mask, context, mask = states
         question = self.embedding_encoder(self.projection(question), question_mask)
-        context = self.embedding_encoder(self.projection(context), mask)
-        attended = self.resize(self.attention(States(question, question_mask, context, mask)))
+        return States(question, question_mask, self.embedding_encoder(self.projection(context), mask), mask)
+
+    def to_question(self, states: States) -> Tensor:
+        return self.attention.similarity(self.encode(states)).softmax(2)
+
+    def forward(self, states: States) -> Tensor:
+        mask = states.context_mask
+        attended = self.resize(self.attention(self.encode(states)))
         first = self.model_encoder(attended, mask)  # the same weights, three times
         second = self.model_encoder(first, mask)
         third = self.model_encoder(second, mask)

@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from qa_lib.config import HeadConfig
-from qa_lib.models.layers import Dropout, Logits, rows_at
+from qa_lib.models.cpu.tuning import Dropout
+from qa_lib.models.layers import Logits, rows_at
 from qa_lib.models.states import States
 
 

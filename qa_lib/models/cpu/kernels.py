@@ -12,8 +12,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 from transformers.models.openai import modeling_openai
 
-from qa_lib.models.hardware import passes
-from qa_lib.models.layers import Dropout
+from qa_lib.models.cpu.tuning import Dropout, passes
 from qa_lib.models.states import MASKED
 
 # Encoders whose attention is plain, and whose layers end in a LayerNorm that keeps states small.
@@ -61,7 +60,9 @@ class GPT1Attention(modeling_openai.Attention):
 
     is_causal = True
 
-    def _attn(self, q: Tensor, k: Tensor, v: Tensor, *unused: Any) -> list[Tensor]:  # type: ignore[override]
+    def _attn(self, q: Tensor, k: Tensor, v: Tensor, mask: Any = None, shown: bool = False) -> list[Tensor]:  # type: ignore[override]
+        if shown:
+            return super()._attn(q, k, v, mask, shown)
         output, _ = attention(self, q, k.mT, v, None, dropout=self.attn_dropout.p * self.training)
         return [output.transpose(1, 2)]
 

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from qa_lib.data.dataset import Dataset
 from qa_lib.data.demo import load_demo
-from qa_lib.models.hardware import passes
-from qa_lib.models.kernels import THEN_GELU, Forward, linear_layers
+from qa_lib.models.cpu.kernels import THEN_GELU, Forward, linear_layers
+from qa_lib.models.cpu.tuning import passes
 
 HEADROOM = 1.2  # for inputs beyond those of the calibration
 
