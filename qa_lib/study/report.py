@@ -1,5 +1,6 @@
 """What a notebook shows of its systems, all on the report half: tables, figures, verdicts, the explorer."""
 
+import inspect
 import io
 import json
 import os
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from IPython.display import HTML, Image, display
+from IPython.display import HTML, Image, Markdown, display
 from matplotlib.figure import Figure
 
 from qa_lib.analysis import plots
@@ -102,6 +103,10 @@ class Report:
         """Sentences as paragraphs, shown as typed."""
         return HTML("".join(f"<p>{literal(each)}</p>" for each in sentences if each))
 
+    def source(self, code: Any) -> Markdown:
+        """A class or function of the library, as it stands there."""
+        return Markdown(f"```python\n{inspect.getsource(code)}```")
+
     def table(self, frame: pd.DataFrame, caption: str, *notes: str) -> HTML:
         """Any table, under a caption that says where its numbers come from. It is saved as LaTeX too."""
         cells = frame.astype(object).map(_cell)
@@ -113,7 +118,7 @@ class Report:
                 .rename(columns=literal)
                 .to_html(index=False, escape=False, border=0, justify="left")
             )
-        html = html.replace("<td>", '<td style="text-align:left">')
+        html = re.sub("<(t[dh])>", r'<\1 style="text-align:left">', html)
         return HTML(f"<p><b>{literal(f'{caption} ({self.label})')}</b></p>{html}{self.text(*notes).data}")
 
     def figure(self, plot: Callable[..., Figure], *arguments: Any, title: str) -> Image:

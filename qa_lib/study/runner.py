@@ -12,6 +12,7 @@ import nbformat
 import papermill
 from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpec
+from latex2mathml.converter import convert
 from nbclient.exceptions import DeadKernelError
 from nbconvert import HTMLExporter
 
@@ -21,6 +22,7 @@ from qa_lib.study.outputs import LEDGER, STAGING, Outputs, files_of
 from qa_lib.study.places import INSTALLED, PACKAGE
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
+EQUATION = re.compile(r"`[^`]*`|(\$\$?)(?=\S)([^$]*?\S)\1(?!\d)")  # outside code, and no prices
 PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -112,6 +114,25 @@ def without_noise(notebook: Any) -> Any:
     return notebook
 
 
+def _set_equations_aside(notebook: Any) -> list[str]:
+    """Each as MathML, which browsers draw without a script. Its number takes its place in the text."""
+    equations: list[str] = []
+
+    def numbered(found: re.Match[str]) -> str:
+        if not found[1]:
+            return found[0]
+        try:
+            equations.append(convert(found[2], display="block" if found[1] == "$$" else "inline"))
+        except Exception:  # latex2mathml's errors share no other class; the equation then stays as typed
+            return found[0]
+        return f"<span>equation {len(equations) - 1}</span>"
+
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = EQUATION.sub(numbered, cell.source)
+    return equations
+
+
 def offline_html(notebook: Any, title: str, explorer: Path) -> str:
     """nbconvert's own pages load scripts from the web. This one embeds the offline explorer instead."""
     for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
@@ -129,9 +150,11 @@ def offline_html(notebook: Any, title: str, explorer: Path) -> str:
         notebook.cells[0].source = f"{title_line}\n\n<!--outcome-->\n{rest}"
         for cell in outcomes:
             cell.outputs = [each for each in cell.outputs if "data" not in each]
+    equations = _set_equations_aside(notebook)
     body, _ = HTMLExporter(
         template_name="basic", exclude_input_prompt=True, exclude_output_prompt=True
     ).from_notebook_node(notebook)
+    body = re.sub(r"<span>equation (\d+)</span>", lambda found: equations[int(found[1])], body)
     if outcomes:
         body = body.replace("<!--outcome-->", f'<div class="outcome">{found}</div>', 1)
     if explorer.exists():

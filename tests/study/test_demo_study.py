@@ -132,3 +132,8 @@ def test_a_renamed_copy_gets_its_own_outputs_and_can_run_twice(demo_study, run_a
     assert [run_all(copy, "--out", tmp_path / "out").returncode for _ in range(2)] == [0, 0]
     assert "<iframe" in (tmp_path / "out" / "mine.html").read_text()
     assert len((tmp_path / "out" / "results.csv").read_text().splitlines()) == 6
+
+
+def test_a_page_shows_its_equations_without_a_script(demo_study):
+    page = (demo_study.out / "bidaf_variants.html").read_text()
+    assert page.count("<math") >= 8 and "\\circ" not in page
