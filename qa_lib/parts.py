@@ -16,6 +16,18 @@ from typing import Any
 
 from qa_lib.errors import InputError
 
+# What Python itself puts into a class
+BOOKKEEPING = (
+    "__annot",
+    "__dict__",
+    "__doc__",
+    "__firstlineno__",
+    "__module__",
+    "__static",
+    "__weakref__",
+    "_abc_",
+)
+
 
 @dataclass(frozen=True)
 class Part:
@@ -55,14 +67,10 @@ def patches(package: str) -> dict[str, str]:
     """The user's code that stands in for ours in the loaded modules of a package, by its place."""
     found: dict[str, str] = {}
     for module in [each for name, each in list(sys.modules.items()) if name.startswith(package)]:
-        owners: list[Any] = [
-            module,
-            *(
-                each
-                for each in vars(module).values()
-                if getattr(each, "__module__", "") == module.__name__ and isinstance(each, type)
-            ),
+        classes = [
+            x for x in vars(module).values() if isinstance(x, type) and x.__module__ == module.__name__
         ]
+        owners: list[Any] = [module, *classes]
         for owner in owners:
             members = (each for each in vars(owner).items() if isinstance(each[1], type | FunctionType))
             found |= {f"{owner.__name__}.{name}": digest_of(each) for name, each in members if _is_own(each)}
@@ -70,7 +78,8 @@ def patches(package: str) -> dict[str, str]:
 
 
 def _is_own(thing: Any) -> bool:
-    package = (thing.__module__ or "__main__").partition(".")[0]
+    module = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
+    package = (module or "__main__").partition(".")[0]
     folders = Path(getattr(sys.modules.get(package), "__file__", None) or "").parts
     installed = package != "__main__" and not {"site-packages", "dist-packages"}.isdisjoint(folders)
     return not (installed or package == "qa_lib" or package in sys.stdlib_module_names)
@@ -87,21 +96,16 @@ def _described(thing: Any, seen: dict[int, Any]) -> Iterator[str]:
     inside: list[Any] = []
     if isinstance(thing, ModuleType):
         yield thing.__name__
+        if _is_own(thing):
+            inside = [{name: x for name, x in vars(thing).items() if not name.startswith("__")}]
     elif isinstance(thing, FunctionType) and _is_own(thing):
         yield _source(thing)
         cells = [cell.cell_contents for cell in thing.__closure__ or ()]
         used = [thing.__globals__[name] for name in _globals(thing.__code__) if name in thing.__globals__]
         inside = [thing.__defaults__, thing.__kwdefaults__, *cells, *used]
     elif isinstance(thing, type) and _is_own(thing):
-        members = vars(thing).items()
-        inside = [
-            thing.__bases__,
-            {
-                name: x
-                for name, x in members
-                if name[:1] != "_" or (inspect.isroutine(x) and name[:10] != "__annotate")
-            },
-        ]
+        members = {name: x for name, x in vars(thing).items() if not name.startswith(BOOKKEEPING)}
+        inside = [thing.__bases__, members]
     elif isinstance(thing, partial):
         inside = [thing.func, thing.args, thing.keywords]
     elif isinstance(thing, staticmethod | classmethod | property):

@@ -124,25 +124,24 @@ class Study:
         rows = self.with_seeds(rows, self.parameters.seeds or 1)
         for each in self.runs, self.systems, self.records, self.show.findings:
             each.clear()
-        with workers_at(self.parameters.scheduler) as workers:
-            ready = (
-                [
-                    self._ready(name, rows[name])
-                    for name in rows
-                    if not extras_of(name, self.parameters).get("after")
-                ]
-                if workers.client
-                else []
-            )
-            for wait in workers.start([partial(train, *each, self.dev) for each in ready if each]):
-                with suppress(UnavailableError):  # the notebook's own call will meet it again
-                    wait()
+        if self.parameters.scheduler:
+            self._train_on_cluster(rows)
         for number, (name, config) in enumerate(rows.items(), 1):
             say(f"[{number}/{len(rows)}] {name}")
             self.records[name] = {"name": name, "embedder": config.embedder.name, "head": config.head.name}
             if job := self._ready(name, config):
                 yield name, *job
         self.require_results()
+
+    def _train_on_cluster(self, rows: Rows) -> None:
+        """Rows that start from another's weights come last, so that they find those."""
+        with workers_at(self.parameters.scheduler) as workers:
+            for later in False, True:
+                names = [name for name in rows if ("after" in extras_of(name, self.parameters)) == later]
+                jobs = filter(None, (self._ready(name, rows[name]) for name in names))
+                for wait in workers.start([partial(train, *job, self.dev) for job in jobs]):
+                    with suppress(UnavailableError):  # the notebook's own call will meet it again
+                        wait()
 
     def _ready(self, name: str, config: Config) -> tuple[Config, Dataset | Published] | None:
         """With the weights that it starts from, and its questions; None if it can't run."""

@@ -67,5 +67,5 @@ def test_a_machine_with_a_gpu_can_choose_its_cpu(tiny, few, monkeypatch, cache):
     run = qa.train(config, few, few)
     assert (run.config, run.reader.model.device.type) == (config, "cpu")
     assert qa.Reader.load(run, device="cpu").predict(few) == run.predictions
-    assert qa.Reader.load(run).model.device.type == "meta"
+    assert qa.Reader.load(run.folder).model.device.type == "meta"
     assert qa.train(config.but(device="auto"), few, few).folder == run.folder

@@ -1,5 +1,7 @@
 """A head, an embedder, an attention layer and a loss of the user's, as a notebook's cell defines them."""
 
+from types import ModuleType
+
 import pytest
 import torch
 from IPython.core.interactiveshell import InteractiveShell
@@ -111,3 +113,18 @@ def test_mistakes_in_own_parts_are_named(bidaf, data):
         qa.configure("glove", cell()["Head"](4, None))
     with pytest.raises(qa.InputError, match="head 'bidaf'"):
         qa.configure("glove", "linear", attention=cell()["Attention"])
+
+
+def test_a_module_of_the_user_and_a_private_constant_name_the_run_too():
+    helpers = ModuleType("helpers")
+
+    class Head:
+        _width = 1
+
+        def forward(self):
+            return helpers.scale
+
+    digests = set()
+    for helpers.scale, Head._width in [(1, 1), (2, 1), (1, 2), (1, 1)]:
+        digests.add(qa.configure("glove", Head).parts.head.digest)
+    assert len(digests) == 3

@@ -18,9 +18,8 @@ def log_attention_over_attention(context: Tensor, question: Tensor, states: Stat
     with torch.autocast(context.device.type, enabled=False):
         match = context.float() @ question.float().mT  # the paper's M: [B, 1 + C, Q]
     log_alpha = match.masked_fill(~in_context, MASKED).log_softmax(1)  # where each question token looks
-    beta = (masked_softmax(match, in_question, 2) * in_context).sum(1) / in_context.sum(
-        1
-    )  # how much it counts
+    rows = masked_softmax(match, in_question, 2) * in_context
+    beta = rows.sum(1) / in_context.sum(1)  # how much each question token counts
     log_beta = beta.clamp(min=1e-30).log()[:, None].masked_fill(~in_question, MASKED)
     return (log_alpha + log_beta).logsumexp(2)
 
