@@ -33,7 +33,9 @@ def attention_map(model: Model, question: str, context: str) -> pd.DataFrame:
                 if hasattr(head, "to_question")
                 else embedder.to_question(batch)
             )
-        weights[first : first + size] = found[0, 1 : 1 + size].float().cpu()  # position 0 is "no answer"
+        weights[first : first + size] = (
+            found[0, 1 : 1 + size, : len(asked)].float().cpu()
+        )  # position 0 is "no answer"
     weights /= weights.sum(1, keepdims=True).clip(1e-30)
     tokens = [context[a:b] for a, b in windows.contexts[0].offsets]
     return pd.DataFrame(weights, pd.Index(tokens, name="context"), pd.Index(asked, name="question"))

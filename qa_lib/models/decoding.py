@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional as F
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import maximum_filter1d
 
 from qa_lib.analysis.predictions import NO_SPAN_MARGIN, Predictions, Span
 from qa_lib.data.dataset import Dataset
@@ -27,20 +26,28 @@ class Candidates(NamedTuple):
         shape = (windows, top_k + SPARE)
         return cls(np.zeros(windows), np.full(shape, -np.inf), np.zeros(shape, int), np.zeros(shape, int))
 
-    def fill(self, rows: np.ndarray, logits: Tensor, blank: np.ndarray, max_answer: int | None) -> None:
+    def fill(self, rows: np.ndarray, logits: np.ndarray, blank: np.ndarray, max_answer: int | None) -> None:
         """Take the best legal spans from the [B, 1 + C, 2] logits of these windows."""
-        self.null[rows] = logits[:, 0].sum(-1).numpy()
+        self.null[rows] = logits[:, 0].sum(-1)
         if reach := min(max_answer or blank.shape[1], blank.shape[1]):
-            start, end = logits[:, 1:].masked_fill(torch.from_numpy(blank)[..., None], -torch.inf).unbind(-1)
-            ends = F.pad(end, (0, reach - 1), value=-torch.inf).unfold(1, reach, 1)  # [B, C, reach]
+            start, end = np.where(blank, -np.inf, logits[:, 1:].transpose(2, 0, 1))
+            best_end = maximum_filter1d(end, reach, mode="constant", cval=-np.inf, origin=-(reach // 2))
             # The K best spans begin at the K starts whose own best spans are best.
-            firsts = (start + ends.amax(2)).topk(min(self.score.shape[1], start.shape[1])).indices
-            windows = torch.arange(len(rows))[:, None]
-            spans = (start[windows, firsts][..., None] + ends[windows, firsts]).flatten(1)
-            score, index = spans.topk(min(self.score.shape[1], spans.shape[1]))
-            first, found = firsts[windows, index // reach], np.s_[rows, : score.shape[1]]
-            self.score[found], self.first[found] = score.numpy(), first.numpy()
-            self.last[found] = (first + index % reach).numpy()
+            windows, firsts = np.arange(len(rows))[:, None], _largest(start + best_end, self.score.shape[1])
+            ends = sliding_window_view(
+                np.pad(end, [(0, 0), (0, reach - 1)], constant_values=-np.inf), reach, 1
+            )
+            spans = (start[windows, firsts][..., None] + ends[windows, firsts]).reshape(len(rows), -1)
+            index = _largest(spans, self.score.shape[1])
+            first, found = firsts[windows, index // reach], np.s_[rows, : index.shape[1]]
+            self.score[found], self.first[found] = spans[windows, index], first
+            self.last[found] = first + index % reach
+
+
+def _largest(scores: np.ndarray, count: int) -> np.ndarray:
+    """The places of each row's `count` largest scores, from left to right."""
+    count = min(count, scores.shape[1])
+    return np.sort(scores.argpartition(-count)[:, -count:])
 
 
 def decode(data: Dataset, windows: Windows, candidates: Candidates, top_k: int) -> Predictions:

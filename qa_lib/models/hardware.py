@@ -32,6 +32,12 @@ def uses_bf16(precision: str, device: torch.device) -> bool:
     )
 
 
+def gpu_batch_tokens(device: torch.device) -> int:
+    """To train on 1,024 tokens, BERT-base takes about half a gigabyte."""
+    memory = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 2**33
+    return min(2**15, memory // 2**20)
+
+
 def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from qa_lib.models.cpu.tuning import Dropout
+from qa_lib.models.cuda import side_by_side
 from qa_lib.models.states import MASKED
 
 
@@ -55,10 +56,14 @@ class BiRNN(nn.Module):
         # Autocast would run cuDNN's RNNs in fp16, whose small gradients vanish. They stay in fp32.
         with torch.autocast("cuda", enabled=False) if x.is_cuda else nullcontext():
             x = x.float() if x.is_cuda else x
-            for forward, backward in zip(self.forwards, self.backwards, strict=True):
-                behind = rows_at(backward(rows_at(x, reverse))[0], reverse)
-                x = self.dropout(torch.cat([forward(x)[0], behind], -1))
+            for pair in zip(self.forwards, self.backwards, strict=True):
+                x = self.dropout(_both_ways(x, reverse, *pair))
         return x
+
+
+def _both_ways(x: Tensor, reverse: Tensor, forward: nn.Module, backward: nn.Module) -> Tensor:
+    ways = (lambda: forward(x)[0], lambda: rows_at(backward(rows_at(x, reverse))[0], reverse))
+    return torch.cat(side_by_side(*ways, x.device), -1)
 
 
 class Highway(nn.Module):

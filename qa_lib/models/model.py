@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +12,25 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from qa_lib.analysis.predictions import Predictions
 from qa_lib.config import Config
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
+from qa_lib.models import cuda
 from qa_lib.models.cpu.tuning import tune_memory
-from qa_lib.models.decoding import Candidates, decode
 from qa_lib.models.embedders import embedder_class
-from qa_lib.models.embedders.base import Batch, Embedder
-from qa_lib.models.hardware import uses_bf16
+from qa_lib.models.embedders.base import Embedder, as_tensors
+from qa_lib.models.hardware import gpu_batch_tokens, uses_bf16
 from qa_lib.models.heads import HEADS
+from qa_lib.models.predictor import Predictor
 from qa_lib.models.states import MASKED
-from qa_lib.models.windows import Windows, cut_windows
-from qa_lib.progress import progress_of
-
-GPU_BATCH_TOKENS = 24_576
-TOP_K = 5
+from qa_lib.models.tokens import Batch
+from qa_lib.models.windows import Windows
 
 
-class Model(nn.Module):
+class Model(nn.Module, Predictor):
+    embedder: Embedder
+    shortfalls = 0  # how often the device has run out of memory
+
     def __init__(self, config: Config, embedder: Embedder) -> None:
         super().__init__()
         tune_memory()
@@ -82,14 +82,23 @@ class Model(nn.Module):
 
     @property
     def batch_tokens(self) -> int:
-        return self.embedder.cpu_batch_tokens if self.device.type == "cpu" else GPU_BATCH_TOKENS
+        on_cpu = self.device.type == "cpu"
+        return (
+            self.embedder.cpu_batch_tokens if on_cpu else gpu_batch_tokens(self.device)
+        ) >> self.shortfalls
+
+    def halve_batches(self) -> None:
+        """For when the device has run out of memory."""
+        if not self.batch_tokens:
+            raise InputError(f"{self.device} has too little free memory. Choose a smaller window or model.")
+        self.shortfalls += 1
+        torch.cuda.empty_cache()
 
     def autocast(self) -> AbstractContextManager[Any]:
         bf16 = uses_bf16(self.precision, self.device)
         return torch.autocast(self.device.type, torch.bfloat16) if bf16 else nullcontext()
 
     def for_prediction(self) -> AbstractContextManager[None]:
-        """Faster kernels, valid while the weights don't change."""
         if not self.embedder.joint:
             return nullcontext()
         from qa_lib.models.cpu import int8, kernels  # they import transformers
@@ -106,16 +115,12 @@ class Model(nn.Module):
         packs = self.device.type == "cpu" and uses_bf16(self.precision, self.device)
         return kernels.standing_in(kernels.packed_forwards(body) if packs else {})
 
-    def cut(self, data: Dataset) -> Windows:
-        return cut_windows(data, self.embedder, self.config.windows)
-
     def pack(self, windows: Windows, rows: np.ndarray) -> Batch:
-        batch = self.embedder.pack(*windows.tokens(rows)) | {"labels": torch.from_numpy(windows.labels[rows])}
         device = self.device
-        return {
-            name: x.to(device, non_blocking=device.type == "cuda") if torch.is_tensor(x) else x
-            for name, x in batch.items()
-        }
+        self.embedder.multiple = cuda.MULTIPLE if device.type == "cuda" and self.embedder.recordable else 1
+        return as_tensors(
+            self.embedder.pack(*windows.tokens(rows)) | {"labels": windows.labels[rows]}, device
+        )
 
     def forward(self, batch: Batch) -> Tensor:
         """Start and end logits, [B, 1 + C, 2]."""
@@ -135,31 +140,28 @@ class Model(nn.Module):
             return own.require("loss")(logits, labels).mean() * len(labels)
         return span_nll(logits, labels).sum()
 
-    def logits(self, windows: Windows, progress: bool = False) -> Iterator[tuple[np.ndarray, Tensor]]:
-        """Each batch's window numbers and logits, without dropout or gradients."""
+    def logits(self, windows: Windows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Without dropout or gradients, and one batch behind, so that a GPU works while the caller does."""
         if self.training:
             self.eval()
-        batches = windows.batches(np.arange(len(windows)), self.batch_tokens, self.embedder.ignores_padding)
-        for rows in progress_of("predicting", batches) if progress else batches:
-            with torch.no_grad():
-                logits = self(self.pack(windows, rows)).cpu()
-            yield rows, logits
+        pending = []
+        for rows, logits in self._passes(windows):
+            pending.append((rows, cuda.to_host(logits)))
+            yield from ((rows, fetch().numpy()) for rows, fetch in pending[:-1])
+            del pending[:-1]
+        yield from ((rows, fetch().numpy()) for rows, fetch in pending)
 
-    def predict(self, data: Dataset, top_k: int = TOP_K, progress: bool = False) -> tuple[Predictions, float]:
-        """The predictions, and the gold spans' mean negative log-likelihood."""
-        windows = self.cut(data)
-        candidates, losses = Candidates.empty(len(windows), top_k), np.zeros(len(windows))
-        for rows, logits in self.logits(windows, progress):
-            if not logits.isfinite().all():
-                raise InputError(
-                    "The model's scores aren't finite: its weights are damaged or have diverged."
-                )
-            candidates.fill(
-                rows, logits, windows.blank(rows, logits.shape[1] - 1), self.config.windows.max_answer
-            )
-            losses[rows] = span_nll(logits, torch.from_numpy(windows.labels[rows])).numpy()
-        nll = losses[windows.trainable].sum() / max(1, windows.trainable.sum())
-        return decode(data, windows, candidates, top_k), float(nll)
+    def _passes(self, windows: Windows) -> Iterator[tuple[np.ndarray, Tensor]]:
+        left = np.argsort(-windows.length, kind="stable")  # the order of the batches
+        while len(left):
+            with suppress(torch.OutOfMemoryError):
+                for rows in windows.batches(left, self.batch_tokens, self.embedder.ignores_padding):
+                    with torch.no_grad():
+                        logits = self(self.pack(windows, rows))
+                    left = left[len(rows) :]
+                    yield rows, logits
+            if len(left):
+                self.halve_batches()
 
 
 def span_nll(logits: Tensor, labels: Tensor) -> Tensor:

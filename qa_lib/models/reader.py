@@ -16,7 +16,8 @@ from qa_lib.errors import InputError
 from qa_lib.folders import current, open_folder, stored_folder
 from qa_lib.models.attention import attention_map
 from qa_lib.models.hardware import find_device
-from qa_lib.models.model import TOP_K, Model
+from qa_lib.models.model import Model
+from qa_lib.models.predictor import TOP_K
 from qa_lib.parts import Part
 
 # Settings that need no training

@@ -10,7 +10,7 @@ import numpy as np
 from qa_lib.config import WindowConfig
 from qa_lib.data.dataset import Dataset, Example
 from qa_lib.errors import InputError, some
-from qa_lib.models.embedders.base import Embedder, Tokens
+from qa_lib.models.tokens import Packer, Tokens
 
 LONGEST_TEXT = 10_000_000  # characters; three times War and Peace
 TEXTS_AT_ONCE = 2000  # a tokenizer's own results take 30 times the memory of ours
@@ -58,7 +58,7 @@ class Windows:
         return batches
 
 
-def cut_windows(data: Dataset, embedder: Embedder, config: WindowConfig) -> Windows:
+def cut_windows(data: Dataset, embedder: Packer, config: WindowConfig) -> Windows:
     for each in data:
         _check(each)
     budget = min(config.window, embedder.longest) - embedder.special_tokens
@@ -134,7 +134,7 @@ def _check(example: Example) -> None:
             )
 
 
-def _tokenize_once(embedder: Embedder, texts: Iterable[str]) -> dict[str, Tokens]:
+def _tokenize_once(embedder: Packer, texts: Iterable[str]) -> dict[str, Tokens]:
     tokens: dict[str, Tokens] = {}
     distinct = iter(dict.fromkeys(texts))
     while chunk := list(islice(distinct, TEXTS_AT_ONCE)):

@@ -4,12 +4,11 @@ import math
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from qa_lib.analysis.metrics import evaluate
 from qa_lib.config import TrainingConfig
@@ -19,7 +18,8 @@ from qa_lib.models.model import Model
 from qa_lib.models.windows import Windows
 from qa_lib.progress import progress_of
 from qa_lib.training.checkpoints import Checkpoints, Progress, deferred_interrupt
-from qa_lib.training.group import Group, unaveraged
+from qa_lib.training.gradient import Gradient
+from qa_lib.training.group import Group
 from qa_lib.training.optimizer import Optimizer
 
 POOL = 100  # batches are cut from this many batches' worth of shuffled windows, sorted by length
@@ -55,9 +55,7 @@ def fit(
 
     per_epoch = math.ceil(len(rows) / (config.batch_size * config.accumulation))
     evaluated = {math.ceil(per_epoch * (n + 1) / config.evaluations) for n in range(config.evaluations)}
-    shared = group.share(
-        model, skips_layers=model.config.head.name == "qanet" or bool(model.config.parts.given())
-    )
+    gradient = Gradient(model, windows, group)
     optimizer = Optimizer(model, config, steps=per_epoch * config.epochs)
     checkpoints = Checkpoints(folder, optimizer)
     progress = checkpoints.resume()
@@ -69,10 +67,7 @@ def fit(
     with bar, deferred_interrupt(group.size == 1) as interrupted:
         for epoch in range(progress.step // per_epoch, config.epochs):
             for batch in epoch_batches(windows, rows, config, epoch)[progress.step % per_epoch :]:
-                # Seeding each step makes dropout depend on where the run is, not on how it got there.
-                seed = np.random.SeedSequence([config.seed, progress.step, group.rank])
-                torch.manual_seed(int(seed.generate_state(1)[0]))
-                loss = backward(model, shared, windows, batch, group)
+                loss = gradient.of(batch, progress.step)
                 optimizer.update(progress.step)
                 progress.step += 1
                 progress.seconds += time.monotonic() - began
@@ -110,26 +105,6 @@ def epoch_batches(windows: Windows, rows: np.ndarray, config: TrainingConfig, ep
     pool = size * min(POOL, math.ceil(len(rows) / size / pools))
     rows = rows[np.lexsort((windows.length[rows], np.arange(len(rows)) // pool))]
     return [rows[first : first + size] for first in random.permutation(np.arange(0, len(rows), size))]
-
-
-def backward(model: Model, shared: nn.Module, windows: Windows, batch: np.ndarray, group: Group) -> Tensor:
-    """Add the gradient of the batch's mean loss: each process its share, in passes that fit the device."""
-    if not model.training:
-        model.train()
-    share = batch[group.rank :: group.size]
-    weight = group.size / len(batch)  # DDP averages over processes
-    if not len(share):  # an idle process must still join the averaging
-        share, weight = batch[:1], 0.0
-    needed = math.ceil(len(share) * windows.length[share].max() / model.batch_tokens)
-    passes = np.array_split(share, min(len(share), max(needed, model.config.training.accumulation)))
-    total = torch.zeros((), device=model.device)
-    for rows in passes:
-        with nullcontext() if rows is passes[-1] else unaveraged(shared):
-            inputs = model.pack(windows, rows)
-            loss = model.loss(shared(inputs), inputs["labels"]) * weight
-            loss.backward()
-        total += loss.detach()
-    return total
 
 
 def require_finite(loss: Tensor, step: int) -> None:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from qa_lib.config import TrainingConfig
 
@@ -44,10 +45,9 @@ class Optimizer:
             group["lr"] = group["peak"] * self.schedule(step)
         nn.utils.clip_grad_norm_(self.weights.values(), self.config.clip)
         self.inner.step()
-        self.inner.zero_grad()
         decay = min(self.config.average, (1 + step) / (10 + step))  # a short run forgets its random start
-        for name, average in self.average.items():
-            average.lerp_(self.weights[name], 1 - decay)
+        if self.average:
+            get_ema_multi_avg_fn(decay)(list(self.average.values()), list(self.weights.values()), None)
 
     @torch.no_grad()
     def swap_average(self) -> None:

@@ -11,12 +11,16 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_se
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def load(source, attention, dtype=torch.float32):
+def load(source, tuning, dtype=torch.float32):
+    """`tuning` names an attention back end, or is "compiled"."""
     transformers.logging.set_verbosity_error()
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape
     model = transformers.AutoModelForQuestionAnswering.from_pretrained(
-        source, num_labels=2, attn_implementation=attention or "sdpa", dtype=dtype
-    )
-    return transformers.AutoTokenizer.from_pretrained(source), model.to(DEVICE)
+        source, num_labels=2, attn_implementation="eager" if tuning == "eager" else "sdpa", dtype=dtype
+    ).to(DEVICE)
+    if tuning == "compiled":
+        model.compile(dynamic=True)
+    return transformers.AutoTokenizer.from_pretrained(source), model
 
 
 def windows(tokenizer, data, tuned, batch_size):
@@ -30,6 +34,7 @@ def windows(tokenizer, data, tuned, batch_size):
     lengths = list(map(len, encoded["input_ids"]))
     order = np.argsort(lengths) if tuned else np.arange(len(lengths))
     padding = {"padding": "longest"} if tuned else {"padding": "max_length", "max_length": 384}
+    padding["pad_to_multiple_of"] = 8 if DEVICE == "cuda" else None
     batches = []
     for rows in np.split(order, range(batch_size, len(order), batch_size)):
         inputs = {
@@ -37,14 +42,23 @@ def windows(tokenizer, data, tuned, batch_size):
             for name in tokenizer.model_input_names
             if name in encoded
         }
-        batches.append((rows.tolist(), tokenizer.pad(inputs, return_tensors="pt", **padding).to(DEVICE)))
+        batches.append((rows.tolist(), dict(tokenizer.pad(inputs, return_tensors="np", **padding))))
     return encoded, batches
 
 
-def train_transformer(source, batch_size, attention=None):
-    """With an attention back end it is the tuned peer; without, the transformers example's recipe."""
-    tuned = attention is not None
-    tokenizer, model = load(source, attention)
+def on_device(inputs):
+    tensors = {name: torch.as_tensor(x) for name, x in inputs.items()}
+    return (
+        {name: x.pin_memory().cuda(non_blocking=True) for name, x in tensors.items()}
+        if DEVICE == "cuda"
+        else tensors
+    )
+
+
+def train_transformer(source, batch_size, tuning, bf16):
+    """Without any tuning, it is the transformers example's recipe."""
+    tuned = bool(tuning)
+    tokenizer, model = load(source, tuning)
 
     def label(encoded, data, row):
         for text, start in data[encoded["overflow_to_sample_mapping"][row]].answers[:1]:
@@ -53,36 +67,44 @@ def train_transformer(source, batch_size, attention=None):
                 return ends
         return [0, 0]
 
-    def train(data):
+    def train(data, folder=None):
         encoded, batches = windows(tokenizer, data, tuned, batch_size)
         optimizer = torch.optim.AdamW(model.train().parameters(), 3e-5, fused=tuned or None)
         for rows, inputs in batches:
-            starts, ends = torch.tensor([label(encoded, data, row) for row in rows], device=DEVICE).T
-            with torch.autocast(DEVICE, torch.bfloat16, enabled=tuned):
-                loss = model(**inputs, start_positions=starts, end_positions=ends).loss
+            starts, ends = zip(*(label(encoded, data, row) for row in rows), strict=True)
+            with torch.autocast(DEVICE, torch.bfloat16, enabled=bf16):
+                loss = model(**on_device(inputs | {"start_positions": starts, "end_positions": ends})).loss
             loss.backward()
             nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimizer.step()
             optimizer.zero_grad()
+        for part in (model, tokenizer) if folder else ():
+            part.save_pretrained(folder)
         return loss.item()
 
     return train
 
 
-def predict_transformer(source, attention=None):
-    tuned = attention is not None
-    tokenizer, model = load(source, attention, torch.bfloat16 if tuned else torch.float32)
+def predict_transformer(source, tuning, bf16):
+    tokenizer, model = load(source, tuning, torch.bfloat16 if bf16 else torch.float32)
 
     @torch.inference_mode()
+    def logits(inputs):
+        return [each.float().cpu().numpy() for each in model(**on_device(inputs)).to_tuple()]
+
+    return predictor(tokenizer, logits, bool(tuning), 128 if DEVICE == "cuda" else 8)
+
+
+def predictor(tokenizer, logits, tuned, batch_size):
+    spans = np.tril(np.triu(np.ones((384, 384), bool)), 29)
+
     def predict(data):
-        encoded, batches = windows(tokenizer, data, tuned, 128 if DEVICE == "cuda" else 8)
+        encoded, batches = windows(tokenizer, data, tuned, batch_size)
         best = {}
         for rows, inputs in batches:
-            output = model(**inputs)
-            logits = (each.float().cpu().numpy() for each in (output.start_logits, output.end_logits))
-            for row, start, end in zip(rows, *logits, strict=True):
+            for row, start, end in zip(rows, *logits(inputs), strict=True):
                 context = np.flatnonzero(np.array(encoded.sequence_ids(row)) == 1)
-                legal = np.tril(np.triu(np.ones((len(context),) * 2, bool)), 29)
+                legal = spans[: len(context), : len(context)]
                 scores = np.where(legal, start[context, None] + end[context], -np.inf)
                 first, last = context[list(np.unravel_index(scores.argmax(), scores.shape))]
                 example, offsets = (

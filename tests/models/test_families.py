@@ -92,7 +92,7 @@ def assert_stock_logits(reader, folder):
     typed = getattr(stock.config, "type_vocab_size", 0) > 1 or stock.config.model_type in ("xlnet", "funnel")
     data = qa.Dataset(qa.Example(question, "", question, context) for question, context in PAIRS)
     found = {
-        row: x
+        row: torch.from_numpy(x)
         for rows, logits in reader.model.logits(reader.model.cut(data))
         for row, x in zip(rows, logits, strict=True)
     }

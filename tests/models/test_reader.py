@@ -24,7 +24,7 @@ def reader(tiny):
 
 def our_logits(model, question, context):
     ((_, logits),) = model.logits(model.cut(qa.Dataset([qa.Example("q", "", question, context)])))
-    return logits[0]
+    return torch.from_numpy(logits[0])
 
 
 def plain_logits(folder):

@@ -38,7 +38,7 @@ def embedder(request, tiny, few, words):
 
 def predict(data, windows, logits, max_answer=None, top_k=5):
     rows, candidates = np.arange(len(windows)), Candidates.empty(len(windows), top_k)
-    candidates.fill(rows, logits.float(), windows.blank(rows, logits.shape[1] - 1), max_answer)
+    candidates.fill(rows, logits.float().numpy(), windows.blank(rows, logits.shape[1] - 1), max_answer)
     return decode(data, windows, candidates, top_k)
 
 

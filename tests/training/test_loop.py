@@ -72,6 +72,7 @@ def test_updates_equal_stock_clipping_and_adamw_with_warm_up():
         torch.nn.utils.clip_grad_norm_(stock.parameters(), 1.0)
         adamw.step()
         adamw.zero_grad()
+        ours.zero_grad()
     torch.testing.assert_close(ours.weight, stock.weight)
 
 
@@ -103,23 +104,25 @@ def test_unlabelled_data_is_refused(bidaf, data):
         qa.train(qa.configure(**bidaf), qa.Dataset(data[0], labelled=False), data[1])
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize("head", ["linear", "bidaf", "qanet", "aoa"])
-@pytest.mark.parametrize("embedder", ["glove", "elmo", "bert", "gpt2"])
-def test_a_gpu_trains_and_agrees_with_the_cpu(tiny, data, embedder, head):
-    source = (
-        {"embedder": embedder, "vectors": tiny[embedder]}
-        if embedder in ("glove", "elmo")
-        else {"embedder": tiny[embedder]}
+def test_batches_shrink_until_they_fit_the_memory(bidaf, data, weights, monkeypatch, tmp_path):
+    config, forward = (
+        qa.configure(**bidaf | {"dropout": 0, "precision": "fp32", "device": "cpu"}),
+        Model.forward,
     )
-    run = qa.train(
-        qa.configure(**source, head=head, optimizer="adamw", learning_rate=2e-3, epochs=4, blocks=1), *data
-    )
-    assert run.provenance["device"] == torch.cuda.get_device_name()
-    assert run.history.nll.iloc[-2] < run.history.nll.iloc[0]
-    model = qa.Reader.load(run, precision="fp32").model
-    on_gpu, on_cpu = (model.to(device).predict(data[1])[0].margins for device in ("cuda", "cpu"))
-    assert on_gpu == pytest.approx(on_cpu, abs=0.02)
+    expected, room = qa.train(config, *data), 2
+
+    def cramped(model, batch):
+        if len(batch["labels"]) > room:
+            raise torch.OutOfMemoryError
+        return forward(model, batch)
+
+    monkeypatch.setattr(Model, "forward", cramped)
+    found = qa.train(config, *data, cache=tmp_path)
+    torch.testing.assert_close(weights(found), weights(expected))
+    assert found.reader.predict(data[1]).margins == pytest.approx(expected.predictions.margins, abs=1e-4)
+    room = 0
+    with pytest.raises(qa.InputError, match="too little free memory"):
+        found.reader.predict(data[1])
 
 
 OWN_ACCELERATOR = """

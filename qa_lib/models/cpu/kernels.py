@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
-from transformers.masking_utils import sdpa_mask
 from transformers.models.openai import modeling_openai
 
 from qa_lib.models.cpu.tuning import Dropout, passes
@@ -31,17 +30,19 @@ def attention(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **options: Any
 ) -> tuple[Tensor, None]:
     """At a window's length, two bf16 products beat the CPU's flash kernel threefold."""
+    if causal := getattr(module, "is_causal", False):
+        mask = None  # padding comes last, so no real token sees it
     if not in_cpu_bf16(query):
         return sdpa_attention_forward(module, query, key, value, mask, **options)
     batch, heads, length, width = query.shape
     spare = -length % 16  # softmax is up to twice as fast on whole vectors of 16
     key, value = (F.pad(x, (0, 0, 0, spare)).flatten(0, 1) for x in (key, value))
-    if getattr(module, "is_causal", False):
-        seen = torch.ones(length, length, dtype=torch.bool).tril()  # hides the padding too, which comes last
+    if causal:
+        seen = torch.ones(length, length, dtype=torch.bool).tril()
     elif mask is None:
         seen = torch.ones(length, dtype=torch.bool)
     else:
-        seen = mask[:, :, :1].expand(batch, heads, 1, -1).flatten(0, 1)
+        seen = mask.expand(batch, heads, 1, -1).flatten(0, 1)
     bias = torch.where(F.pad(seen, (0, spare)), 0, MASKED).to(query.dtype)
     scale = options.get("scaling") or width**-0.5
     scores = torch.baddbmm(bias, query.flatten(0, 1), key.mT, alpha=scale)
@@ -51,8 +52,13 @@ def attention(
     return (weights @ value).unflatten(0, (batch, heads)).transpose(1, 2), None
 
 
+def key_mask(attention_mask: Tensor | None = None, **options: Any) -> Tensor | None:
+    """One row for all queries. transformers' own mask has them all, and makes a GPU wait to look at it."""
+    return None if attention_mask is None else attention_mask[:, None, None].bool()
+
+
 AttentionInterface.register("qa_lib", attention)
-AttentionMaskInterface.register("qa_lib", sdpa_mask)
+AttentionMaskInterface.register("qa_lib", key_mask)
 
 
 class GPT1Attention(modeling_openai.Attention):

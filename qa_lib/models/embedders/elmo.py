@@ -18,10 +18,10 @@ from qa_lib.config import Config, EmbedderConfig
 from qa_lib.data.dataset import Dataset
 from qa_lib.data.downloads import fetch
 from qa_lib.errors import InputError, UnavailableError, spelled
-from qa_lib.models.embedders.base import Batch
 from qa_lib.models.embedders.bilm import BiLM
 from qa_lib.models.embedders.words import WordEmbedder, paragraph_words
 from qa_lib.models.layers import LayerMix
+from qa_lib.models.tokens import Batch
 from qa_lib.progress import progress_of
 from qa_lib.storage import cached
 

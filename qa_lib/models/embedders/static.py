@@ -14,12 +14,14 @@ from torch.nn import functional as F
 
 from qa_lib.config import Config, EmbedderConfig
 from qa_lib.data.dataset import Dataset
-from qa_lib.models.embedders.base import Batch
 from qa_lib.models.embedders.vectors import load_vectors
 from qa_lib.models.embedders.words import WordEmbedder, paragraph_words
+from qa_lib.models.tokens import Batch
 
 
 class StaticVectors(WordEmbedder):
+    recordable = True
+
     def __init__(self, config: EmbedderConfig, words: list[str], vectors: Tensor) -> None:
         super().__init__(config, vectors.shape[1])
         self.words = words
@@ -46,7 +48,7 @@ class StaticVectors(WordEmbedder):
 
     def pack(self, questions: Sequence[np.ndarray], contexts: Sequence[np.ndarray]) -> Batch:
         batch = super().pack(questions, contexts)
-        return batch | {"rows": torch.tensor(list(map(self.row, batch["words"])))}
+        return batch | {"rows": np.array(list(map(self.row, batch["words"])))}
 
     def encode(self, batch: Batch, side: str) -> Tensor:
         return F.embedding(batch["rows"][batch[side]], self.vectors)

@@ -3,7 +3,6 @@
 import copy
 import inspect
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,12 +17,14 @@ from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
 from qa_lib.models.cpu.kernels import BERT_LIKE, tune_for_cpu
 from qa_lib.models.cpu.tuning import Dropout
-from qa_lib.models.embedders.base import Batch, Embedder, Tokens
+from qa_lib.models.cuda import MULTIPLE
+from qa_lib.models.embedders.base import Embedder, as_tensors
 from qa_lib.models.embedders.checkpoint import head_weights, load_checkpoint, output_layer, quietly
-from qa_lib.models.embedders.layout import INPUTS, Layout
 from qa_lib.models.heads.simple import LinearHead
 from qa_lib.models.layers import LayerMix, rows_at
 from qa_lib.models.states import States
+from qa_lib.models.subwords import INPUTS, Layout, tokenize
+from qa_lib.models.tokens import Batch, Tokens
 
 TRIAL = ("Who won the race?", "Tom fell, and Mira won.")
 
@@ -76,6 +77,7 @@ class Transformer(Embedder):
             if type(module) is nn.Dropout:
                 module.__class__ = Dropout
         tune_for_cpu(self.model)
+        self.recordable = self.model.config._attn_implementation == "qa_lib" and not self.longest % MULTIPLE
         self._freeze(config, depth)
 
     @classmethod
@@ -115,7 +117,11 @@ class Transformer(Embedder):
     def _try_out(self, source: str, pair: Any, reader: Any) -> None:
         """Refuse a family that we would misread, and learn whether padding changes its states."""
         question, context = (tokens.ids for tokens in self.tokenize(TRIAL))
-        batch, expected = self.pack([question], [context]), None
+        windows = ([question], [context]), ([question] * 2, [context, np.tile(context, 2)])
+        (batch, uneven), expected = (
+            (as_tensors(self.pack(*each), self.model.device) for each in windows),
+            None,
+        )
         try:
             with quietly():
                 if reader and self.model.config.qa_stock_layout:
@@ -125,7 +131,7 @@ class Transformer(Embedder):
                 if self.deep_reader:
                     output_layer(reader).requires_grad_(False).register_forward_pre_hook(_stop)
                 alone, _ = self._states(batch)
-                beside, _ = self._states(self.pack([question] * 2, [context, np.tile(context, 2)]))
+                beside, _ = self._states(uneven)
         except Exception as error:
             cause = " ".join(str(error).split())[:200]
             raise InputError(f"{source!r} can't read a question and a passage alone. ({cause})") from error
@@ -140,22 +146,10 @@ class Transformer(Embedder):
         self.ignores_padding = torch.allclose(alone, beside[:1, : alone.shape[1]], atol=1e-4, rtol=1e-4)
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
-        encodings = self.backend.encode_batch(list(texts), add_special_tokens=False)
-        lengths = np.array([len(encoding) for encoding in encodings])
-        ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int32)
-        pairs = chain.from_iterable(encoding.offsets for encoding in encodings)
-        offsets = np.fromiter(chain.from_iterable(pairs), np.int32).reshape(-1, 2)
-
-        # Byte-level tokens take in the blank before a word. Move each start past it, in all texts at once.
-        characters = np.frombuffer(("".join(texts) + ".").encode("utf-32-le"), "<U1")
-        ink = np.flatnonzero(~np.strings.isspace(characters))
-        origins = np.repeat(np.cumsum([0, *map(len, texts)])[:-1], lengths)
-        offsets[:, 0] = np.minimum(ink[ink.searchsorted(offsets[:, 0] + origins)] - origins, offsets[:, 1])
-        ends = lengths.cumsum().tolist()
-        return [Tokens(ids[a:b], offsets[a:b]) for a, b in zip([0, *ends], ends, strict=False)]
+        return tokenize(self.backend, texts)
 
     def pack(self, questions: Sequence[np.ndarray], contexts: Sequence[np.ndarray]) -> Batch:
-        return self.layout.pack(questions, contexts)
+        return self.layout.pack(questions, contexts, self.multiple)
 
     def _states(self, batch: Batch) -> tuple[Tensor, Sequence[Tensor]]:
         """[B, T, D] at the top, and in each layer if those are mixed."""

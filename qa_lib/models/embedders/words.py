@@ -12,8 +12,9 @@ from torch.nn import functional as F
 
 from qa_lib.config import EmbedderConfig
 from qa_lib.data.dataset import Dataset
-from qa_lib.models.embedders.base import Batch, Embedder, Tokens, mask_of, padded
+from qa_lib.models.embedders.base import Embedder
 from qa_lib.models.states import States
+from qa_lib.models.tokens import Batch, Tokens, mask_of, padded
 
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese, Chinese: one token a character
 WORD = re.compile(rf"\d+(?:[.,]\d+)+|[^\W{UNSPACED}]+|['’]s\b|\S")
@@ -40,10 +41,10 @@ class CharacterCNN(nn.Module):
         self.filters = nn.Linear(16 * self.kernel, self.width)
 
     @classmethod
-    def spell(cls, words: Sequence[str]) -> Tensor:
+    def spell(cls, words: Sequence[str]) -> np.ndarray:
         """UTF-8 bytes, always padded to one length, so that a word's neighbours in the batch can't matter."""
         spelled = np.array([word.encode() for word in words], f"S{cls.letters}")
-        return torch.from_numpy(spelled.view(np.uint8).reshape(-1, cls.letters).astype(np.int64))
+        return spelled.view(np.uint8).reshape(-1, cls.letters).astype(np.int64)
 
     def forward(self, spelled: Tensor) -> Tensor:  # [words, letters] -> [words, width]
         return self.filters(self.embedding(spelled).unfold(1, self.kernel, 1).flatten(2)).max(1).values.tanh()
@@ -76,16 +77,19 @@ class WordEmbedder(Embedder):
         texts = {"question": [q.tolist() for q in questions], "context": [c.tolist() for c in contexts]}
         words = list(dict.fromkeys(chain([""], *texts["question"], *texts["context"])))
         position = {word: index for index, word in enumerate(words)}.__getitem__
+        words += [""] * (-len(words) % self.multiple**2)
         batch: Batch = {"words": words, "texts": texts}
-        batch |= {side: padded([list(map(position, text)) for text in texts[side]]) for side in SIDES}
-        batch["question_mask"] = mask_of(list(map(len, questions)))
-        batch["context_mask"] = F.pad(batch["context"] > 0, (1, 0), value=True)
+        for side in SIDES:
+            real = mask_of(list(map(len, texts[side])), self.multiple)
+            batch[side] = padded(list(map(position, chain(*texts[side]))), real)
+        batch["question_mask"] = batch["question"] > 0
+        batch["context_mask"] = np.insert(batch["context"] > 0, 0, True, 1)
         if self.characters:
             batch["spelled"] = self.characters.spell(words)
         if self.features:
-            batch["shape"] = torch.tensor([(w[:1].isupper(), w.isupper(), w[:1].isdigit()) for w in words])
+            batch["shape"] = np.array([(w[:1].isupper(), w.isupper(), w[:1].isdigit()) for w in words])
             folded: dict[str, int] = {}
-            batch["folded"] = torch.tensor([folded.setdefault(word.lower(), len(folded)) for word in words])
+            batch["folded"] = np.array([folded.setdefault(word.lower(), len(folded)) for word in words])
         return batch
 
     def forward(self, batch: Batch) -> States:

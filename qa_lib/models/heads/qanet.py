@@ -8,7 +8,7 @@ from qa_lib.config import HeadConfig
 from qa_lib.models.cpu.tuning import Dropout
 from qa_lib.models.heads.bidaf import BidirectionalAttention, Projection
 from qa_lib.models.layers import Logits
-from qa_lib.models.states import MASKED, States
+from qa_lib.models.states import States
 
 LAST_LAYER_DROPOUT = 0.1  # the paper's; it rises to this from 0 at the first layer
 
@@ -33,9 +33,8 @@ class SelfAttention(nn.Module):
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         query, key, value = self.inputs(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        scores = (query * query.shape[-1] ** -0.5) @ key.mT  # [B, heads, T, T]
-        weights = scores.add_(torch.where(mask, 0, MASKED).to(scores.dtype)[:, None, None]).softmax(-1)
-        return self.output((weights @ value).transpose(1, 2).flatten(2))
+        attended = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
+        return self.output(attended.transpose(1, 2).flatten(2))
 
 
 class FeedForward(nn.Module):
