@@ -7,7 +7,7 @@ SETUP = $(CURDIR)/.venv-setup
 # Two processes of one thread each are faster than one of two.
 PYTEST = OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2
 
-.PHONY: study lab test test-allennlp test-full lint bench
+.PHONY: study lab test test-allennlp test-full lint bench gpu
 
 study: $(READY)  ## Run every notebook; ARGS="--profile cpu" passes options
 	$(BIN)/python run_all.py $(ARGS)
@@ -30,8 +30,12 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(READY) .venv-allennlp/ready  ## On an idle machine; ARGS="--data DIR --random" needs no models
-	ALLENNLP_PYTHON="$(ALLENNLP)/bin/python" $(BIN)/python -m tests.benchmarks.race $(ARGS)
+bench: .venv-peers/ready .venv-allennlp/ready  ## On an idle machine; ARGS="--data DIR --random" needs no models
+	ALLENNLP_PYTHON="$(ALLENNLP)/bin/python" .venv-peers/bin/python -m tests.benchmarks.race $(ARGS)
+
+gpu: $(READY)  ## Test and time the CUDA path, with random weights; ARGS="--data DIR"
+	$(BIN)/python -m pytest tests/training/test_gpu.py
+	$(BIN)/python -m tests.benchmarks.race --random $(ARGS)
 
 # From another folder, since here pyenv would insist on the Python of .python-version, which is yet to be built.
 .venv-setup/ready: constraints.txt
@@ -46,4 +50,11 @@ bench: $(READY) .venv-allennlp/ready  ## On an idle machine; ARGS="--data DIR --
 
 .venv-allennlp/ready: tests/allennlp/environment.yml | .venv-setup/ready
 	.venv-setup/bin/python .make/environment.py $< $(@D)
+	touch $@
+
+# OpenVINO needs an older NumPy than we do, so it gets a layer of its own.
+.venv-peers/ready: | $(READY)
+	$(BIN)/python -m venv --clear --system-site-packages $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-warn-conflicts openvino nncf
+	$(@D)/bin/python -m pip uninstall --quiet --yes openvino-telemetry
 	touch $@

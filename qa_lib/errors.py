@@ -39,7 +39,7 @@ def spelled(parameter: str, value: str) -> str:
 
 
 def optional_library(name: str, purpose: str) -> Any:
-    """Import gensim or h5py, which pip can't install on every Python."""
+    """Import a library such as gensim, which pip can't install on every Python."""
     try:
         return import_module(name)
     except ImportError as error:

@@ -2,9 +2,8 @@
 
 import hashlib
 import warnings
-from collections import Counter
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -65,21 +64,20 @@ def _flatten(place: str, node: Any, inherited: dict[str, Any]) -> Records:
         yield place, inherited | node
 
 
-def _questions(records: Records) -> Iterator[Question]:
-    shared: dict[str, str] = {}  # flat files repeat a passage for each of its questions
+def questions_in(records: Records) -> Iterator[Question]:
     for place, row in (found for record in records for found in _flatten(*record, {})):
         try:
             each = question_in(place, row)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
-        yield each._replace(
-            title=shared.setdefault(each.title, each.title),
-            context=shared.setdefault(each.context, each.context),
-        )
+        yield each
 
 
 def _dataset(records: Records, name: str, language: str | None) -> Dataset:
-    rows = list(_questions(records))
+    shared = cache(lambda text: text)  # flat files repeat a passage for each of its questions
+    rows = [
+        row._replace(title=shared(row.title), context=shared(row.context)) for row in questions_in(records)
+    ]
     if not rows:
         raise InputError(f"{name} has no questions.")
     annotated = any(row.annotated for row in rows)
@@ -87,9 +85,12 @@ def _dataset(records: Records, name: str, language: str | None) -> Dataset:
     if labelled and not annotated:
         _refuse_unread_answers(rows)
 
-    examples: dict[int, Example] = {}  # by the first row of each question
+    examples: list[Example] = []
+    places: dict[str, int] = {}
     numbered, unannotated, moved = {}, [], 0
-    for number, (row, title, (first, key)) in enumerate(zip(rows, _titles(rows), _ids(rows), strict=True)):
+    for number, ((row, key, first), title) in enumerate(
+        zip(identified(lambda: rows, {}), _titles(rows), strict=True)
+    ):
         if annotated and not row.annotated:
             unannotated.append(key)
             continue
@@ -98,16 +99,19 @@ def _dataset(records: Records, name: str, language: str | None) -> Dataset:
             start is not None and gold.start not in (start, None)
             for gold, (_, start) in zip(golds, row.answers, strict=True)
         )
-        earlier = examples[first].answers if first in examples else ()
-        examples[first] = Example(key, title, row.question, row.context, (*earlier, *golds))
+        if first or key not in places:
+            places[key] = len(examples)
+            examples.append(Example(key, title, row.question, row.context))
+        earlier = examples[places[key]]
+        examples[places[key]] = earlier._replace(answers=(*earlier.answers, *golds))
         if not row.id or row.document is not None:
-            numbered[f"question-{number + 1}"] = examples[first]
+            numbered[f"question-{number + 1}"] = examples[places[key]]
     origin = Origin(
         numbered,
         tuple(unannotated),
         () if labelled else tuple({name: 0 for row in rows for name in row.unread}),
     )
-    return Dataset(examples.values(), name, labelled, moved, language=language, origin=origin)
+    return Dataset(examples, name, labelled, moved, language=language, origin=origin)
 
 
 def _refuse_unread_answers(rows: list[Question]) -> None:
@@ -134,25 +138,32 @@ def _titles(rows: list[Question]) -> list[str]:
     return list(accumulate(titles, lambda above, title: title or str(above)))
 
 
-def _ids(rows: list[Question]) -> Iterator[tuple[int, str]]:
-    """For each row, its question's first row and id. Without an id, the text names it: rows may be sorted."""
-    digest = cache(lambda text: hashlib.sha256(plain_spelling(text).encode(errors="replace")).hexdigest())
+def identified(rows: Callable[[], Iterable[Question]], notes: Any) -> Iterator[tuple[Question, str, bool]]:
+    """Each row, its question's id, and whether it is that question's first row.
+
+    Without an id, the text names it: rows may be sorted. All that grows with them goes in `notes`.
+    """
+    digest = lru_cache(lambda text: hashlib.sha256(plain_spelling(text).encode(errors="replace")).hexdigest())
 
     def by_text(row: Question) -> str:
         return digest.__wrapped__(f"{digest(row.context)} {row.question}")[:12]
 
-    seen: dict[tuple[str, str, str], int] = {}
-    firsts = [
-        seen.setdefault((row.id, row.question, row.context), number) if row.one_of_several else number
-        for number, row in enumerate(rows)
-    ]
-    uses, repeats = Counter(rows[first].id for first in set(firsts)), Counter[str]()
-    keys: dict[int, str] = {}
-    for first in firsts:
-        if first not in keys:
-            row = rows[first]
-            keys[first] = row.id
-            if not row.id or (uses[row.id] > 1 and row.document is not None):
-                repeats[key := f"{row.id or 'q'}-{row.document or by_text(row)}"] += 1
-                keys[first] = key if repeats[key] == 1 else f"{key}-{repeats[key]}"
-        yield first, keys[first]
+    def with_firsts() -> Iterator[tuple[Question, int, int]]:
+        for number, row in enumerate(rows()):
+            first = number
+            if row.one_of_several:
+                same = ascii((row.id, row.question, row.context)).encode()
+                first = notes.setdefault(hashlib.sha256(same).hexdigest(), number)
+            yield row, number, first
+
+    for row, _, first in with_firsts():
+        if row.id and notes.setdefault(f"first {row.id!a}", first) != first:
+            notes[f"repeated {row.id!a}"] = True
+    for row, number, first in with_firsts():
+        key = row.id
+        if not key or (row.document is not None and notes.get(f"repeated {key!a}")):
+            key = f"{key or 'q'}-{row.document or by_text(row)}"
+            if number == first:
+                notes[f"uses {key!a}"] = notes[f"use {first}"] = notes.get(f"uses {key!a}", 0) + 1
+            key += f"-{use}" if (use := notes.get(f"use {first}")) > 1 else ""
+        yield row, key, number == first

@@ -26,7 +26,7 @@ def masked_softmax(scores: Tensor, mask: Tensor, dim: int) -> Tensor:
 
 def rows_at(x: Tensor, positions: Tensor) -> Tensor:
     """x[b, positions[b]] for [B, T, D] states, with a gradient that is the same on every run."""
-    offsets = torch.arange(len(x), device=x.device)[:, None] * x.shape[1]
+    offsets = torch.arange(x.shape[0], device=x.device)[:, None] * x.shape[1]
     return x.flatten(0, 1).index_select(0, (positions + offsets).flatten()).unflatten(0, positions.shape)
 
 

@@ -19,7 +19,8 @@ from qa_lib.models import cuda
 from qa_lib.models.cpu.tuning import tune_memory
 from qa_lib.models.embedders import embedder_class
 from qa_lib.models.embedders.base import Embedder, as_tensors
-from qa_lib.models.hardware import gpu_batch_tokens, uses_bf16
+from qa_lib.models.exported import require_weights
+from qa_lib.models.hardware import device_name, find_device, gpu_batch_tokens, uses_bf16
 from qa_lib.models.heads import HEADS
 from qa_lib.models.predictor import Predictor
 from qa_lib.models.states import MASKED
@@ -57,6 +58,7 @@ class Model(nn.Module, Predictor):
 
     @classmethod
     def restore(cls, config: Config, folder: Path) -> "Model":
+        require_weights(folder, "Training")
         model = cls(config, embedder_class(config).restore(config, folder))
         weights = load_file(folder / "reader.safetensors")
         shapes = [{name: x.shape for name, x in each.items()} for each in (weights, model._own_weights())]
@@ -66,6 +68,10 @@ class Model(nn.Module, Predictor):
             )
         model.load_state_dict(weights, strict=False)
         return model
+
+    def placed(self) -> "Model":
+        """On the device that its settings name."""
+        return self.to(find_device(self.config.training.device))
 
     def save(self, folder: Path) -> None:
         self.embedder.save(folder, self.head)
@@ -79,6 +85,10 @@ class Model(nn.Module, Predictor):
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    @property
+    def device_name(self) -> str:  # type: ignore[override]
+        return device_name(self.device)
 
     @property
     def batch_tokens(self) -> int:
@@ -105,12 +115,13 @@ class Model(nn.Module, Predictor):
 
         body: Any = self.embedder.model
         if self.precision == "int8":
-            if int8.runs_on(self.device):
+            if self.device.type == "cpu" and int8.largest_weight():
                 return kernels.standing_in(
                     int8.int8_forwards(body, lambda: self.predict(int8.calibration_data()))
                 )
             warnings.warn(
-                'int8 needs a CPU with VNNI, so this reader runs as with precision="auto".', stacklevel=1
+                f'int8 has no kernels for {self.device_name}, so this reader runs as with precision="auto".',
+                stacklevel=1,
             )
         packs = self.device.type == "cpu" and uses_bf16(self.precision, self.device)
         return kernels.standing_in(kernels.packed_forwards(body) if packs else {})

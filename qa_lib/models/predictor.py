@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 
 import numpy as np
 from scipy.special import log_softmax
@@ -21,6 +22,7 @@ TOP_K = 5
 class Predictor:
     config: Config
     embedder: Packer
+    device_name = "cpu"
 
     def logits(self, windows: Windows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each batch's window numbers, and its start and end logits, [B, 1 + C, 2]."""
@@ -29,6 +31,9 @@ class Predictor:
     def for_prediction(self) -> AbstractContextManager[None]:
         """Faster kernels, valid while the weights don't change."""
         return nullcontext()
+
+    def save(self, folder: Path) -> None:
+        raise NotImplementedError
 
     def cut(self, data: Dataset) -> Windows:
         return cut_windows(data, self.embedder, self.config.windows)

@@ -5,20 +5,22 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import pandas as pd
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from qa_lib.analysis.predictions import Predictions, abstains, checked_threshold
 from qa_lib.config import SETTINGS, WORD_LEVEL, Config, Parts, checked, configure, typed
 from qa_lib.data.dataset import Dataset, Example
 from qa_lib.errors import InputError
 from qa_lib.folders import current, open_folder, stored_folder
-from qa_lib.models.attention import attention_map
-from qa_lib.models.hardware import find_device
-from qa_lib.models.model import Model
-from qa_lib.models.predictor import TOP_K
+from qa_lib.models.exported import GRAPH, Exported, require_weights
+from qa_lib.models.predictor import TOP_K, Predictor
 from qa_lib.parts import Part
+
+if TYPE_CHECKING:  # an exported reader imports no torch
+    from pandas import DataFrame
+
+    from qa_lib.models.model import Model
 
 # Settings that need no training
 READING = ("device", "precision", "window", "overlap", "max_question", "max_answer")
@@ -33,8 +35,8 @@ class Answer(NamedTuple):
 
 
 class Reader:
-    def __init__(self, model: Model, threshold: float = 0.0, note: str = "") -> None:
-        self.model = model.eval().requires_grad_(False)
+    def __init__(self, model: Predictor, threshold: float = 0.0, note: str = "") -> None:
+        self.model: Any = model if isinstance(model, Exported) else model.eval().requires_grad_(False)  # type: ignore[attr-defined]
         self.threshold = checked_threshold(threshold)
         self.note = note  # what is known of it at this threshold, such as whether its error is guaranteed
         self._kernels = ExitStack()  # held open for the reader's life
@@ -42,7 +44,7 @@ class Reader:
 
     @classmethod
     def load(cls, source: str | os.PathLike[str], **settings: Any) -> "Reader":
-        """A reader from a hub name, a checkpoint's or reader's folder, or a run or its folder.
+        """A reader from a hub name, a run, or the folder of a checkpoint, a reader, an export or a run.
 
         `device`, `precision`, `window`, `overlap`, `max_question` and `max_answer` replace the reader's own.
         A reader with an `embedder`, `head` or `attention` of your own needs that class again.
@@ -53,18 +55,25 @@ class Reader:
         own = {each: Part.of(each, settings.pop(each)) for each in vars(Parts()) if settings.get(each)}
         settings = checked(settings, {setting: SETTINGS[setting] for setting in READING})
         folder = reader_folder(name)
-        if (folder / "reader.json").exists() or (folder / "reader.safetensors").exists():
-            manifest = open_folder(folder, "reader")
-            for setting, part in own.items():
-                if part.stored() != manifest["config"].get(setting):
-                    raise InputError(
-                        f"{folder} wasn't trained with this {setting}: the code of {part.name} differs."
-                    )
-            model = Model.restore(configure(**manifest["config"] | settings | own), folder)
-            threshold, note = float(manifest["threshold"]), manifest.get("note", "")
+        if not any((folder / each).exists() for each in ("reader.json", "reader.safetensors")):
+            return cls(_fine_tuned_checkpoint(name, settings))
+        manifest = open_folder(folder, "reader")
+        for setting, part in own.items():
+            if part.stored() != manifest["config"].get(setting):
+                raise InputError(
+                    f"{folder} wasn't trained with this {setting}: the code of {part.name} differs."
+                )
+        config = configure(**manifest["config"] | settings | own)
+        if GRAPH not in manifest["files"]:
+            from qa_lib.models.model import Model
+
+            model: Predictor = Model.restore(config, folder).placed()
         else:
-            model, threshold, note = _fine_tuned_checkpoint(name, settings), 0.0, ""
-        return cls(model.to(find_device(model.config.training.device)), threshold, note)
+            fixed = {"device": "cpu", "precision": manifest["config"]["precision"]}
+            if changed := [each for each, x in fixed.items() if settings.get(each, x) not in (x, "auto")]:
+                require_weights(folder, f"Another {changed[0]}")
+            model = Exported(config.but(**fixed), folder)
+        return cls(model, float(manifest["threshold"]), manifest.get("note", ""))
 
     @property
     def config(self) -> Config:
@@ -92,6 +101,22 @@ class Reader:
         with stored_folder(Path(folder).expanduser(), "reader", self._facts()) as draft:
             self.model.save(draft)
 
+    def export(self, folder: str | os.PathLike[str], int8: bool = False) -> None:
+        """Write it as ONNX, which `Reader.load` opens without torch."""
+        from qa_lib.models.export import require_exportable, write_export
+
+        require_exportable(self.model)
+        int8 = typed("int8", int8, bool)
+        config = self.config.but(precision="fp32", device="cpu")
+        facts = self._facts() | {"config": config.but(precision="int8" if int8 else "fp32").portable()}
+        if int8 or self.config.training.precision == "int8":  # what was measured on other scores doesn't hold
+            facts["note"] = ""
+        with stored_folder(Path(folder).expanduser(), "reader", facts) as draft:
+            with TemporaryDirectory(dir=draft) as plain:  # a copy, without this device and its kernels
+                self.model.save(Path(plain))
+                model = self.model.restore(config, Path(plain))
+            write_export(model, draft, int8)
+
     def predict(self, data: Dataset, top_k: int = TOP_K) -> Predictions:
         """Each question's best spans and null margin, at the reader's threshold."""
         if not isinstance(data, Dataset):
@@ -100,8 +125,12 @@ class Reader:
             raise InputError(f"top_k must be between 1 and 1000, not {top_k}.")
         return self.model.predict(data, top_k, progress=len(data) > 50)[0].at(self.threshold)
 
-    def attention(self, question: str, context: str) -> pd.DataFrame:
+    def attention(self, question: str, context: str) -> "DataFrame":
         """A row for each context token, which says how much it attends to each token of the question."""
+        if isinstance(self.model, Exported):
+            require_weights(self.model.folder, "An attention map")
+        from qa_lib.models.attention import attention_map
+
         return attention_map(self.model, question, context)
 
     def __call__(
@@ -120,8 +149,8 @@ class Reader:
         pairs = zip(*(column if len(column) == count else column * count for column in columns), strict=True)
         data = Dataset((Example(str(n), "", *pair) for n, pair in enumerate(pairs)), labelled=False)
         predictions = self.predict(data, 1 if top_k is None else top_k)
-        ranked = (_ranked(predictions, key) for key in data.ids)
-        results = [answers[0] if top_k is None else answers[: int(top_k)] for answers in ranked]
+        lists = (ranked(predictions, key) for key in data.ids)
+        results = [answers[0] if top_k is None else answers[: int(top_k)] for answers in lists]
         return results if sizes else results[0]
 
 
@@ -139,7 +168,9 @@ def _is_one(texts: Any) -> bool:
     return isinstance(texts, str | bytes) or not hasattr(texts, "__iter__")
 
 
-def _fine_tuned_checkpoint(name: str, settings: dict[str, Any]) -> Model:
+def _fine_tuned_checkpoint(name: str, settings: dict[str, Any]) -> "Model":
+    from qa_lib.models.model import Model
+
     if (Path(name).expanduser() / "run.json").exists():
         raise InputError(f"The run in {name} holds predictions but no weights. Train it to get a reader.")
     model = None if name.lower() in WORD_LEVEL else Model.create(configure(name, **settings), Dataset([]))
@@ -147,10 +178,10 @@ def _fine_tuned_checkpoint(name: str, settings: dict[str, Any]) -> Model:
         raise InputError(
             f"{name!r} has no trained question-answering head. Fine-tune it first, with qa.train."
         )
-    return model
+    return model.placed()
 
 
-def _ranked(predictions: Predictions, key: str) -> list[Answer]:
+def ranked(predictions: Predictions, key: str) -> list[Answer]:
     """A question's spans, best first, with the abstention where the threshold puts it."""
     assert predictions.margins is not None
     margin = predictions.margins[key]

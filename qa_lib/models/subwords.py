@@ -7,26 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from qa_lib.models.tokens import Batch, Tokens, mask_of, padded
+from qa_lib.models.tokens import Batch, Packer, Tokens, mask_of, padded
 
 SEGMENTED = ("xlnet", "funnel")  # they tell the two texts apart by type, but state no number of types
 INPUTS = ("input_ids", "attention_mask", "token_type_ids", "global_attention_mask")
-
-
-def tokenize(backend: Any, texts: Sequence[str]) -> list[Tokens]:
-    encodings = backend.encode_batch(list(texts), add_special_tokens=False)
-    lengths = np.array([len(encoding) for encoding in encodings])
-    ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int32)
-    pairs = chain.from_iterable(encoding.offsets for encoding in encodings)
-    offsets = np.fromiter(chain.from_iterable(pairs), np.int32).reshape(-1, 2)
-
-    # Byte-level tokens take in the blank before a word. Move each start past it, in all texts at once.
-    characters = np.frombuffer(("".join(texts) + ".").encode("utf-32-le"), "<U1")
-    ink = np.flatnonzero(~np.strings.isspace(characters))
-    origins = np.repeat(np.cumsum([0, *map(len, texts)])[:-1], lengths)
-    offsets[:, 0] = np.minimum(ink[ink.searchsorted(offsets[:, 0] + origins)] - origins, offsets[:, 1])
-    ends = lengths.cumsum().tolist()
-    return [Tokens(ids[a:b], offsets[a:b]) for a, b in zip([0, *ends], ends, strict=False)]
 
 
 @dataclass(frozen=True)
@@ -87,3 +71,33 @@ class Layout:
         if self.global_question:
             batch["global_attention_mask"] = (np.arange(width) < ends[:, 1:2]).astype(np.int64)
         return batch
+
+
+class Subwords(Packer):
+    joint = True
+
+    def reads(self, backend: Any, layout: Layout, longest: int) -> Self:
+        """With this tokenizer of the `tokenizers` library."""
+        self.backend, self.layout, self.longest = backend, layout, longest
+        self.special_tokens = sum(map(len, layout.specials))
+        backend.encode_special_tokens = True  # a "[SEP]" in the user's text is text
+        backend.post_processor = None  # it trims offsets for some families only; `tokenize` does for all
+        return self
+
+    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
+        encodings = self.backend.encode_batch(list(texts), add_special_tokens=False)
+        lengths = np.array([len(encoding) for encoding in encodings])
+        ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int32)
+        pairs = chain.from_iterable(encoding.offsets for encoding in encodings)
+        offsets = np.fromiter(chain.from_iterable(pairs), np.int32).reshape(-1, 2)
+
+        # Byte-level tokens take in the blank before a word. Move each start past it, in all texts at once.
+        characters = np.frombuffer(("".join(texts) + ".").encode("utf-32-le"), "<U1")
+        ink = np.flatnonzero(~np.strings.isspace(characters))
+        origins = np.repeat(np.cumsum([0, *map(len, texts)])[:-1], lengths)
+        offsets[:, 0] = np.minimum(ink[ink.searchsorted(offsets[:, 0] + origins)] - origins, offsets[:, 1])
+        ends = lengths.cumsum().tolist()
+        return [Tokens(ids[a:b], offsets[a:b]) for a, b in zip([0, *ends], ends, strict=False)]
+
+    def pack(self, questions: Sequence[np.ndarray], contexts: Sequence[np.ndarray]) -> Batch:
+        return self.layout.pack(questions, contexts, self.multiple)

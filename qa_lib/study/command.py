@@ -25,7 +25,8 @@ from qa_lib.study.summary import summarise
 
 
 def parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    epilog = "To answer a file of questions with a reader, see: %(prog)s predict --help"
+    parser = argparse.ArgumentParser(description=__doc__, epilog=epilog, allow_abbrev=False)
     add = parser.add_argument
     add("notebooks", nargs="*", metavar="NOTEBOOK", help=f"{', '.join(ORDER)}, or a path (default: all)")
     add("--profile", default="demo", help="demo (default), cpu, paper or published")
@@ -45,16 +46,21 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: list[str] | None = None) -> int:
-    arguments = parser().parse_intermixed_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
     try:
+        if argv[:1] == ["predict"]:
+            from qa_lib.study import answering
+
+            return answering.predict(answering.parser().parse_args(argv[1:]))
+        arguments = parser().parse_intermixed_args(argv)
         return copy_notebooks(arguments.copy, arguments.notebooks) if arguments.copy else run(arguments)
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         logging.getLogger("asyncio").disabled = True  # it would report the interrupted cell as we exit
-        print("\nStopped. The same command goes on from the last checkpoint.", file=sys.stderr)
+        print("\nStopped. The same command goes on from where it was.", file=sys.stderr)
         return 130
 
 

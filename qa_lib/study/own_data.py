@@ -126,7 +126,6 @@ class OwnStudy(Study):
 
     def _add_reader(self, name: str, run: Run | None = None) -> None:
         """Predict with it and time that. Where a run's own predictions serve, a sample is enough."""
-        from qa_lib.models.hardware import device_name
         from qa_lib.models.reader import Reader
 
         reader = Reader.load(run or name, **self.reading)
@@ -137,7 +136,7 @@ class OwnStudy(Study):
         facts: dict[str, Any] = {"questions_per_second": len(questions) / (time.perf_counter() - began)}
         if not run:
             facts |= {"embedder": reader.config.embedder.name, "head": reader.config.head.name}
-            facts |= {"device": device_name(reader.model.device)}
+            facts |= {"device": reader.model.device_name}
         self._keep(
             name, self.own[name] if predicted else predictions, "trained" if run else "reference", **facts
         )

@@ -13,7 +13,7 @@ from qa_lib.config import Config, configure
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
 from qa_lib.folders import stored_folder
-from qa_lib.models.hardware import device_name, find_device, uses_bf16
+from qa_lib.models.hardware import find_device, uses_bf16
 from qa_lib.models.model import Model
 from qa_lib.models.reader import Reader, reader_folder, stored_settings
 from qa_lib.storage import exclusive, remove
@@ -81,7 +81,7 @@ def provenance(model: Model, train: Dataset, dev: Dataset, seconds: float) -> di
         "train_seconds": round(seconds, 1),
         "dev": Path(dev.name).name,
         "dev_digest": dev.digest,
-        "device": device_name(model.device),
+        "device": model.device_name,
         "precision": "bf16" if uses_bf16(model.precision, model.device) else "fp32",
         "versions": {package: version(package) for package in ("torch", "transformers")},
         **model.embedder.facts(dev),

@@ -57,10 +57,9 @@ def finish(work, started, top):
     peer = max(rate for side, rate in rates.items() if not side.startswith("ours"))
     for side, (process, _) in started.items():
         with process:
-            figures = f"{rates[side]:,.2f} | {rates[side] / peer:.2f} | {process.submit(sides.peak_gb).result():.1f}"
-        print(
-            f"| {work} | {side} | {figures} | {f'{rates[side] * flop / top:.0%}' * bool(flop)} |", flush=True
-        )
+            peak = process.submit(sides.peak_gb).result()
+        rate, share = rates[side], f"{rates[side] * flop / top:.0%}" if flop else ""
+        print(f"| {work} | {side} | {rate:,.2f} | {rate / peer:.2f} | {peak:.1f} | {share} |", flush=True)
 
 
 def ceiling(bf16):
@@ -74,6 +73,7 @@ def ceiling(bf16):
     if device.type == "cpu":
         packed = torch.ops.mkldnn._reorder_linear_weight(weight, len(x))
         products.append(lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, None, "none", [], ""))
+        products += [] if bf16 else [lambda x: x.numpy() @ weight.numpy().T]
     return 2 * x.numel() * len(weight) / min(sides.timed(each, x) for each in products for _ in range(10))
 
 
@@ -106,13 +106,10 @@ def main():
         options.folder = Path(folder)
         if options.random:
             write_random_weights(options)
-        top = ceiling(options.bf16)
-        print(
-            f"{device_name(find_device())}; {'bf16' if options.bf16 else 'fp32'} ceiling {top / 1e9:,.0f} GFLOP/s\n"
-        )
-        print(
-            "| Work | Side | Questions/s | × best peer | Peak GB | Of the ceiling |\n|---|---|--:|--:|--:|--:|"
-        )
+        top, precision = ceiling(options.bf16), "bf16" if options.bf16 else "fp32"
+        print(f"{device_name(find_device())}; {precision} ceiling {top / 1e9:,.0f} GFLOP/s\n")
+        print("| Work | Side | Questions/s | × best peer | Peak GB | Of the ceiling |")
+        print("|---|---|--:|--:|--:|--:|")
         for work in options.work:
             if work == "elmo" and "ALLENNLP_PYTHON" not in os.environ:
                 print("| elmo | not run: it needs ALLENNLP_PYTHON, which `make bench` sets |")

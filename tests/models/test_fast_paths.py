@@ -11,7 +11,6 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import qa_lib as qa
 from qa_lib.config import HeadConfig
-from qa_lib.models.cpu import int8
 from qa_lib.models.cpu.tuning import Dropout
 from qa_lib.models.heads.aoa import RescaleHead
 from qa_lib.models.layers import BiRNN
@@ -79,7 +78,6 @@ def test_tuned_transformers_give_the_stock_logits_and_gradients(tiny, few, famil
         assert torch.equal(ours(batch), found)
 
 
-@pytest.mark.skipif(not int8.runs_on(torch.device("cpu")), reason="needs a CPU with VNNI")
 def test_int8_stays_near_fp32_whatever_the_batch(tiny, few):
     plain, fast = (qa.Reader.load(tiny["roberta"], precision=each, device="cpu") for each in ("fp32", "int8"))
     expected, found = plain.predict(few).margins, fast.predict(few).margins

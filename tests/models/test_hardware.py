@@ -11,6 +11,7 @@ import torch
 
 import qa_lib as qa
 from qa_lib.models import hardware
+from qa_lib.models.cpu import int8
 from qa_lib.training import trainer
 
 TRAIN_ON_AVX2 = """
@@ -31,12 +32,13 @@ def test_every_precision_trains_and_predicts_with_only_avx2(tiny, cache):
     assert subprocess.check_output(command, env=limited, text=True).splitlines() == ["fp32 True"] * 4
 
 
-@pytest.mark.filterwarnings("ignore:int8 needs")
+@pytest.mark.filterwarnings("ignore:int8 has no")
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
 def test_the_plain_path_serves_when_private_operators_are_gone(
     tiny, few, precision, monkeypatch, any_cpu_runs_bf16
 ):
     expected = qa.Reader.load(tiny["roberta"], precision="fp32").predict(few).margins
+    monkeypatch.setattr(int8, "largest_weight", int8.largest_weight.__wrapped__)
     for namespace in ("mkldnn", "onednn"):
         monkeypatch.setattr(torch.ops, namespace, SimpleNamespace())
     found = qa.Reader.load(tiny["roberta"], precision=precision, device="cpu").predict(few).margins

@@ -4,6 +4,7 @@ An input's scale is fixed or belongs to its own token, so an answer doesn't depe
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -29,10 +30,15 @@ def calibration_data() -> Dataset:
     )
 
 
-def runs_on(device: torch.device) -> bool:
-    """Without VNNI, oneDNN adds pairs of products in 16 bits, which the largest ones overflow."""
+@cache
+def largest_weight() -> int:
+    """0 if there are no kernels. Without VNNI, they add pairs of products in 16 bits, which 127 overflows."""
     ones = torch.ones(64, 64)
-    return device.type == "cpu" and passes(lambda: _product(ones, ones[0])(127 * ones).allclose(ones * 8129))
+
+    def is_exact(largest: int) -> bool:
+        return passes(lambda: _product(ones, ones[0], largest=largest)(127 * ones).allclose(ones * 8129))
+
+    return next(filter(is_exact, (127, 63)), 0)
 
 
 def int8_forwards(model: Any, calibrate: Callable[[], object]) -> dict[nn.Module, Forward]:
@@ -56,9 +62,9 @@ def int8_forwards(model: Any, calibrate: Callable[[], object]) -> dict[nn.Module
     return forwards
 
 
-def _product(weight: Tensor, bias: Tensor | None, gelu: bool = False) -> Forward:
+def _product(weight: Tensor, bias: Tensor | None, gelu: bool = False, largest: int = 0) -> Forward:
     """Multiplies inputs that are already whole numbers from -127 to 127."""
-    scales = weight.abs().amax(1).clamp(min=1e-12) / 127
+    scales = weight.abs().amax(1).clamp(min=1e-12) / (largest or largest_weight())
     packed = torch.ops.onednn.qlinear_prepack(
         (weight / scales[:, None]).round().to(torch.int8), [1024, weight.shape[1]]
     )

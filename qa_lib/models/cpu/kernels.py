@@ -11,6 +11,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.models.openai import modeling_openai
 
+from qa_lib.models.cpu.blas import Linear
 from qa_lib.models.cpu.tuning import Dropout, passes
 from qa_lib.models.states import MASKED
 
@@ -79,6 +80,7 @@ def _to_bf16(module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
 
 def tune_for_cpu(model: Any) -> None:
     for module in model.modules():
+        module.__class__ = {nn.Dropout: Dropout, nn.Linear: Linear}.get(type(module), type(module))
         if type(getattr(module, "act", None)).__name__ == "NewGELUActivation":  # GPT's, in eight passes
             module.act = nn.GELU("tanh")
     if model.config.model_type == "gpt2":

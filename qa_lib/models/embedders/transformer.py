@@ -16,15 +16,14 @@ from qa_lib.config import Config, EmbedderConfig
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
 from qa_lib.models.cpu.kernels import BERT_LIKE, tune_for_cpu
-from qa_lib.models.cpu.tuning import Dropout
 from qa_lib.models.cuda import MULTIPLE
 from qa_lib.models.embedders.base import Embedder, as_tensors
 from qa_lib.models.embedders.checkpoint import head_weights, load_checkpoint, output_layer, quietly
 from qa_lib.models.heads.simple import LinearHead
 from qa_lib.models.layers import LayerMix, rows_at
 from qa_lib.models.states import States
-from qa_lib.models.subwords import INPUTS, Layout, tokenize
-from qa_lib.models.tokens import Batch, Tokens
+from qa_lib.models.subwords import INPUTS, Layout, Subwords
+from qa_lib.models.tokens import Batch
 
 TRIAL = ("Who won the race?", "Tom fell, and Mira won.")
 
@@ -37,8 +36,7 @@ def _stop(layer: nn.Module, inputs: tuple[Tensor]) -> None:
     raise Reached(inputs[0])
 
 
-class Transformer(Embedder):
-    joint = True
+class Transformer(Embedder, Subwords):
     cpu_batch_tokens = 3072
     saved_apart = ("model.", "deep_reader.")
 
@@ -51,19 +49,12 @@ class Transformer(Embedder):
         self.quantises = self.model.config.model_type in BERT_LIKE
         depth = self.model.config.num_hidden_layers
         self.mix = LayerMix(depth + 1) if config.layers == "mix" else None
-        if (positions := getattr(self.model.config, "max_position_embeddings", 0)) > 0:  # XLNet has no limit
-            first = getattr(
-                getattr(self.model, "embeddings", None), "padding_idx", None
-            )  # RoBERTa counts from it
-            self.longest = positions if first is None else positions - first - 1
 
-        self.backend = Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
-        self.backend.no_truncation()
-        self.backend.no_padding()
-        pair = self.backend.encode(*TRIAL)
-        self._choose_layout(config, source, pair, fine_tuned=bool(reader) and settings.head.name == "linear")
-        self.backend.encode_special_tokens = True  # a "[SEP]" in the user's text is text
-        self.backend.post_processor = None  # it trims offsets for some families only; `tokenize` does for all
+        backend = Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
+        backend.no_truncation()
+        backend.no_padding()
+        pair, fine_tuned = backend.encode(*TRIAL), bool(reader) and settings.head.name == "linear"
+        self.reads(backend, self._layout(config, source, pair, fine_tuned), self._longest())
 
         # A span head with more than its output layer, as ModernBERT's, stays on the body as a part of it.
         output = reader and output_layer(reader)
@@ -73,9 +64,6 @@ class Transformer(Embedder):
         self.deep_reader = reader if deep and fits else None
         self._try_out(source, pair, reader if fits else None)
 
-        for module in self.model.modules():
-            if type(module) is nn.Dropout:
-                module.__class__ = Dropout
         tune_for_cpu(self.model)
         self.recordable = self.model.config._attn_implementation == "qa_lib" and not self.longest % MULTIPLE
         self._freeze(config, depth)
@@ -99,19 +87,24 @@ class Transformer(Embedder):
             self.model.requires_grad_(False)
             stack[config.frozen_layers :].requires_grad_(True)
 
-    def _choose_layout(self, config: EmbedderConfig, source: str, pair: Any, fine_tuned: bool) -> None:
+    def _longest(self) -> int:
+        positions = getattr(self.model.config, "max_position_embeddings", 0)
+        if positions <= 0:  # XLNet has no limit
+            return self.longest
+        first = getattr(
+            getattr(self.model, "embeddings", None), "padding_idx", None
+        )  # RoBERTa counts from it
+        return positions if first is None else positions - first - 1
+
+    def _layout(self, config: EmbedderConfig, source: str, pair: Any, fine_tuned: bool) -> Layout:
         """The tokenizer's, unless it has no slot for "no answer" and no head has been trained on it."""
         stated, has_slot = self.model.config, self.tokenizer.cls_token_id is not None
         if not hasattr(stated, "qa_stock_layout"):  # readers of format 1 lack it, and all have our own
             stated.qa_stock_layout = (has_slot or fine_tuned) and not Path(source, "reader.json").exists()
         if has_slot or stated.qa_stock_layout:
             takes_global = "global_attention_mask" in inspect.signature(self.model.forward).parameters
-            self.layout = Layout.of_tokenizer(
-                self.tokenizer, pair, stated, takes_global and stated.qa_stock_layout
-            )
-        else:
-            self.layout = Layout.with_slot(self.tokenizer, config.null_slot == "first")
-        self.special_tokens = sum(map(len, self.layout.specials))
+            return Layout.of_tokenizer(self.tokenizer, pair, stated, takes_global and stated.qa_stock_layout)
+        return Layout.with_slot(self.tokenizer, config.null_slot == "first")
 
     @torch.no_grad()
     def _try_out(self, source: str, pair: Any, reader: Any) -> None:
@@ -144,12 +137,6 @@ class Transformer(Embedder):
                 )
         self.width = alone.shape[2]
         self.ignores_padding = torch.allclose(alone, beside[:1, : alone.shape[1]], atol=1e-4, rtol=1e-4)
-
-    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
-        return tokenize(self.backend, texts)
-
-    def pack(self, questions: Sequence[np.ndarray], contexts: Sequence[np.ndarray]) -> Batch:
-        return self.layout.pack(questions, contexts, self.multiple)
 
     def _states(self, batch: Batch) -> tuple[Tensor, Sequence[Tensor]]:
         """[B, T, D] at the top, and in each layer if those are mixed."""
