@@ -46,8 +46,9 @@ class HeadConfig:
     hidden: int = bounded(100, 4, 4096)
     dropout: float = bounded(0.1, 0, 0.9)
     contextual: bool = False  # bidaf's LSTM, or aoa's GRU, below the attention
+    matching: bool = False  # whether bidaf or qanet starts out attending to like words
     blocks: int = bounded(7, 1, 64)  # qanet's model encoder
-    scaling: Literal["attention", "unshrunk", "shrink-only"] = "attention"  # aoa-rescale
+    scaling: Literal["attention", "unshrunk", "scaled", "shrink-only"] = "attention"  # aoa-rescale
 
 
 @dataclass(frozen=True)
@@ -181,6 +182,7 @@ def _defaults(embedder: str, head: str, given: Mapping[str, Any], parts: Parts) 
     if embedder in WORD_LEVEL or parts.embedder:
         values |= {"vectors": PUBLISHED_VECTORS.get(embedder), "contextual": embedder != "elmo"}
         values |= {"epochs": 10, "batch_size": 64, "learning_rate": 2e-3, "dropout": 0.2, "clip": 5.0}
+        values |= {"matching": head in ("bidaf", "qanet")}
         values |= {"optimizer": "adadelta"} if head == "bidaf" else {}
     elif given.get("frozen"):
         values |= {"learning_rate": 1e-3}

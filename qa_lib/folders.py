@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from qa_lib.config import configure
+from qa_lib.config import SETTINGS, configure
 from qa_lib.errors import InputError
 from qa_lib.storage import FORMAT, atomic, draft_of, exclusive, remove, sha256, writing
 
@@ -79,6 +79,10 @@ def open_folder(folder: Path, kind: str) -> dict[str, Any]:
     for name, checksum in manifest["files"].items():
         if not (folder / name).is_file() or sha256(folder / name) != checksum:
             raise _damaged(folder, kind, f"{name} is missing or has changed")
+    if "config" in manifest:  # a setting's plain default is how things were before it existed
+        manifest["config"] |= {
+            name: x.default for name, x in SETTINGS.items() if name not in {*manifest["config"], "device"}
+        }
     return manifest
 
 

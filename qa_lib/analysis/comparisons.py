@@ -1,7 +1,6 @@
 """Scores with intervals, and whether one system is really better than another."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -53,17 +52,21 @@ def compare(data: Dataset, systems: Systems, baseline: str | None = None) -> pd.
     ] = 0
     gains = map(Interval, table.difference, table.difference_low, table.difference_high)
     line = 100 * scored[baseline].abstain_score.mean()
-    verdicts = [
-        direction(gain, [f1, table.f1[baseline]], line) for gain, f1 in zip(gains, table.f1, strict=True)
-    ]
+    silent = is_silent(table.f1, line)
+    verdicts = list(map(direction, gains, silent & silent[baseline]))
     return table.assign(
         verdict=np.where(table.index == baseline, "baseline", verdicts), rule=rule_name(data.language)
     )
 
 
-def direction(gain: Interval, pair: Sequence[float], abstain_f1: float) -> str:
-    """The one rule for every verdict. Two systems that score as abstaining does differ by no merit."""
-    if all(abs(f1 - abstain_f1) < 1 for f1 in pair):
+def is_silent(f1: Any, abstain_f1: float) -> Any:
+    """Whether a system scores as never answering does."""
+    return abs(f1 - abstain_f1) < 1
+
+
+def direction(gain: Interval, both_silent: bool = False, luck: float = 0.0) -> str:
+    """The one rule for every verdict. `luck` is a gain that a change of seed alone can bring."""
+    if both_silent or abs(gain.mean) <= luck:
         return UNCLEAR
     return "better" if gain.low > 0 else "worse" if gain.high < 0 else UNCLEAR
 

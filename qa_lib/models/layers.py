@@ -69,15 +69,22 @@ def _both_ways(x: Tensor, reverse: Tensor, forward: nn.Module, backward: nn.Modu
 class Highway(nn.Module):
     """Srivastava et al. (2015)."""
 
-    def __init__(self, width: int, layers: int = 2) -> None:
+    def __init__(self, width: int, shut: bool, layers: int = 2) -> None:
         super().__init__()
         self.layers = nn.ModuleList(nn.Linear(width, 2 * width) for _ in range(layers))
+        for layer in self.layers if shut else ():  # so that the input passes almost unchanged
+            nn.init.constant_(layer.get_parameter("bias")[width:], -3)
 
     def forward(self, x: Tensor) -> Tensor:
         for layer in self.layers:
             changed, gate = layer(x).chunk(2, -1)
             x = torch.lerp(x.to(gate.dtype), changed.relu(), gate.sigmoid())
         return x
+
+
+def with_words(states: Tensor, words: Tensor) -> Tensor:
+    """Add each word's vector to its state, and normalise, so that like words start with like states."""
+    return F.layer_norm(states + words.repeat(1, 1, states.shape[2] // words.shape[2]), states.shape[2:])
 
 
 class LayerMix(nn.Module):

@@ -1,18 +1,19 @@
-"""Judge a claim by its paired interval."""
+"""Judge a claim by its paired interval, and by how much seeds differ."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from qa_lib.analysis.comparisons import UNCLEAR, Interval, direction, interval
+from qa_lib.analysis.comparisons import UNCLEAR, Interval, direction, interval, is_silent
 from qa_lib.analysis.metrics import evaluate, score
 from qa_lib.analysis.predictions import Predictions
 from qa_lib.data.dataset import Dataset
 
 SEED = re.compile(r" \+ seed=\d+$")
 VERDICTS = {"better": "holds", "worse": "doesn't hold", UNCLEAR: UNCLEAR}
+IN_SPANS = " in span F1"
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Finding:
     gain: Interval | None = None
     span_gain: Interval | None = None
     seeds: int = 0
+    luck: float = 0.0  # the range of the judged figure over seeds, where it is known
     remark: str = ""  # what was seen, where there is no gain to give
 
     def __str__(self) -> str:
@@ -28,12 +30,16 @@ class Finding:
 
     def say(self, holds: str, fails: str, unclear: str) -> str:
         """A sentence in the one of three wordings that the verdict calls for. It is empty if nothing ran."""
-        wording = {"holds": holds, "doesn't hold": fails}.get(self.verdict, unclear)
-        return (
-            "{} ({:+.1f} F1, with a 95% interval from {:+.1f} to {:+.1f}).".format(wording, *self.gain)
-            if self.gain
-            else ""
-        )
+        verdict, in_spans, _ = self.verdict.partition(IN_SPANS)
+        if not (gain := self.span_gain if in_spans else self.gain):
+            return ""
+        wording = {"holds": holds, "doesn't hold": fails}.get(verdict, unclear)
+        size = f"{gain.mean:+.1f} {'span F1' if in_spans else 'F1'} {self.basis}"
+        return f"{wording} ({size}, with a 95% interval from {gain.low:+.1f} to {gain.high:+.1f})."
+
+    @property
+    def basis(self) -> str:
+        return f"over {self.seeds} seeds" if self.seeds > 1 else "from one seed"
 
 
 @dataclass(frozen=True)
@@ -69,8 +75,26 @@ class Claim:
         span_gain = (
             interval(span_gains[scored.answerable], answerable) if span_gains.any() and answerable else None
         )
-        pair = [evaluate(data, systems[name + seeds[0]])["f1"] for name, *_ in terms[:2]]
-        verdict = VERDICTS[direction(gain, pair, 100 * scored.abstain_score.mean())]
+        names, line = [name for name, *_ in terms], 100 * scored.abstain_score.mean()
+        scores = [np.mean([evaluate(data, systems[name + seed])["f1"] for seed in seeds]) for name in names]
+        if span_gain and any(is_silent(f1, line) for f1 in scores):  # a lead over silence shows nothing
+            luck = _luck(
+                names, systems, lambda each: 100 * score(data, each).span_f1[scored.answerable].mean()
+            )
+            verdict = VERDICTS[direction(span_gain, luck=luck)] + IN_SPANS
+        else:
+            luck = _luck(names, systems, lambda each: evaluate(data, each)["f1"])
+            verdict = VERDICTS[direction(gain, all(is_silent(f1, line) for f1 in scores), luck)]
         if self.stand_in:
             verdict = f"can't be told without the published {self.stand_in}"
-        return Finding(verdict, gain, span_gain, len(seeds))
+        return Finding(verdict, gain, span_gain, len(seeds), luck)
+
+
+def _luck(
+    names: list[str], systems: Mapping[str, Predictions], figure: Callable[[Predictions], float]
+) -> float:
+    """The widest range of a figure over one row's seeds. A row with one seed may be as lucky as any other."""
+    seeded = {SEED.sub("", name) for name in systems if SEED.search(name)}
+    rows = set(names) if seeded.issuperset(names) else seeded
+    figures = ([figure(each) for name, each in systems.items() if SEED.sub("", name) == row] for row in rows)
+    return float(max(map(np.ptp, figures), default=0))

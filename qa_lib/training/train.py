@@ -8,6 +8,7 @@ from pathlib import Path
 from qa_lib.config import Config
 from qa_lib.data.dataset import Dataset
 from qa_lib.errors import InputError
+from qa_lib.models.reader import stored_settings
 from qa_lib.storage import cache_dir
 from qa_lib.training.published import Published
 from qa_lib.training.runs import Run, run_key
@@ -39,6 +40,8 @@ def train(
             f"({train_data.name}), so the scores will flatter. data.split() gives parts that share none.",
             stacklevel=2,
         )
+    if config.training.start_from:  # weights only work in the form that they were trained in
+        config = config.but(matching=stored_settings(config.training.start_from)["matching"])
     folder = (cache or cache_dir()) / "runs" / run_key(config, train_data)
     in_a_group = int(os.environ.get("WORLD_SIZE", 1)) > 1  # whose processes must decide together
     origin = "reused"

@@ -85,7 +85,7 @@ def features(copies):
 
 path = squad_file("dev", sys.argv[1])
 dev, reader = qa.load_squad(path), qa.Reader.load("deepset/roberta-base-squad2")
-model, noise = reader.model, torch.randn(1000, 400, 2)
+model, noise = reader.model, torch.randn(1000, 400, 2).numpy()
 predictions = qa.Run(published_run("minilm + linear + all questions"), dev).predictions
 answers, scored = predictions.answers(), score(dev, predictions)
 one = dev.sample(1)[0]

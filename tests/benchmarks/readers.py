@@ -11,7 +11,7 @@ from qa_lib.data.downloads import squad_file
 from qa_lib.models.embedders.bilm import BiLM
 from qa_lib.study.parameters import Parameters
 from qa_lib.study.profiles import row_named
-from tests.benchmarks.race import timed, trainer
+from tests.benchmarks.sides import timed, trainer
 from tests.tiny import SMALL_ELMO, write_elmo
 
 ROWS = [
@@ -33,7 +33,7 @@ with tempfile.TemporaryDirectory() as elmo:
     for name in sys.argv[3:] or ROWS:
         part = data.sample({"glove": 512, "elmo": 256, "minilm": 128}.get(name.split()[0], 48))
         config = row_named(name, Parameters("cpu", glove=sys.argv[2], elmo=elmo, epochs=1))
-        model, train = trainer(config.but(evaluations=1, monitor_questions=1), part)
+        train, model = trainer(config.but(evaluations=1, monitor_questions=1), part, Path(elmo))
         train(part.sample(4))
         training, predicting = timed(train, part), timed(qa.Reader(model).predict, part)
         print(f"| {name} | {len(part) / training:.1f} | {len(part) / predicting:.0f} |", flush=True)

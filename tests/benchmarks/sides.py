@@ -17,7 +17,6 @@ from qa_lib.config import EmbedderConfig
 from qa_lib.data.downloads import squad_file
 from qa_lib.models.embedders.vectors import load_vectors
 from qa_lib.models.embedders.words import WORD
-from qa_lib.models.hardware import find_device
 from qa_lib.models.model import Model
 from qa_lib.training.group import Group
 from qa_lib.training.loop import fit
@@ -37,6 +36,16 @@ def timed(function, argument):
     return time.perf_counter() - began
 
 
+def trainer(config, data, folder):
+    """Our training loop as a function of the questions, and its model."""
+    model = Model.create(config, data).placed()
+
+    def train(part):
+        fit(model, part, part.sample(1), Group(model.device), Path(tempfile.mkdtemp(dir=folder)), None)
+
+    return train, model
+
+
 def ours(work, side, source, batch_size, options, data, folder):
     """The function to time, and the model behind it."""
     precision = "int8" if "int8" in side else "auto" if options.bf16 else "fp32"
@@ -53,10 +62,7 @@ def ours(work, side, source, batch_size, options, data, folder):
         config = qa.configure(source, transformer_dropout=0.1 * ("dropout" in side), **once)
     if work == "train-call":
         return lambda part: qa.train(config, part, qa.load_demo()[1].sample(1), cache=folder), None
-    model = Model.create(config, data).to(find_device())
-    return lambda part: fit(
-        model, part, part.sample(1), Group(model.device), folder / part.digest, None
-    ), model
+    return trainer(config, data, folder)
 
 
 def theirs(work, side, source, batch_size, options, data, folder):

@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import qa_lib as qa
 from qa_lib.config import HeadConfig
+from qa_lib.models.cpu import blas
 from qa_lib.models.cpu.tuning import Dropout
 from qa_lib.models.heads.aoa import RescaleHead
 from qa_lib.models.layers import BiRNN
@@ -78,6 +79,17 @@ def test_tuned_transformers_give_the_stock_logits_and_gradients(tiny, few, famil
         assert torch.equal(ours(batch), found)
 
 
+def test_a_layer_through_numpy_gives_the_stock_result_and_gradients(monkeypatch):
+    monkeypatch.setattr(blas, "gains_by_numpy", lambda: True)
+    torch.manual_seed(0)
+    ours, x = blas.Linear(5, 3), torch.randn(4, 2, 5, requires_grad=True)
+    results = [forward(ours, x.transpose(0, 1)) for forward in (blas.Linear.forward, nn.Linear.forward)]
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(y.square().sum(), [x, *ours.parameters()]) for y in results)
+    )
+
+
 def test_int8_stays_near_fp32_whatever_the_batch(tiny, few):
     plain, fast = (qa.Reader.load(tiny["roberta"], precision=each, device="cpu") for each in ("fp32", "int8"))
     expected, found = plain.predict(few).margins, fast.predict(few).margins
@@ -86,7 +98,7 @@ def test_int8_stays_near_fp32_whatever_the_batch(tiny, few):
     assert fast(few[0].question, few[0].context).margin == pytest.approx(found[few[0].id], abs=0.03)
 
 
-@pytest.mark.parametrize("scaling", ["attention", "unshrunk", "shrink-only"])
+@pytest.mark.parametrize("scaling", ["attention", "unshrunk", "scaled", "shrink-only"])
 def test_rescaling_follows_the_formulas_of_report_1(scaling):
     torch.manual_seed(0)
     head, question, context = (
@@ -98,12 +110,12 @@ def test_rescaling_follows_the_formulas_of_report_1(scaling):
     masks = [torch.arange(width) < torch.tensor(sizes)[:, side, None] for side, width in enumerate((4, 5))]
     found = head(States(question, masks[0], context, masks[1]))
     for row, (asked, length) in enumerate(sizes):
-        match = (context[row, :length] @ question[row, :asked].T).exp()
+        match = (
+            context[row, :length] @ question[row, :asked].T / (6**0.5 if scaling == "scaled" else 1)
+        ).exp()
         for i in range(length):
             alpha = [match[i, j] / match[:, j].sum() for j in range(asked)]
             beta = [sum(match[k, j] / match[k].sum() for k in range(length)) / length for j in range(asked)]
             attention = sum(a * b for a, b in zip(alpha, beta, strict=True))
-            weight = {"attention": attention, "unshrunk": attention * length, "shrink-only": 1 / length}[
-                scaling
-            ]
+            weight = {"attention": attention, "shrink-only": 1 / length}.get(scaling, attention * length)
             torch.testing.assert_close(found[row, i], head.output(weight * context[row, i]))

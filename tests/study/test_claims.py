@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 import qa_lib as qa
@@ -38,16 +40,29 @@ def test_the_verdict_follows_the_interval(claim, gain, verdict):
     assert (found.gain.mean, found.verdict) == (pytest.approx(gain), verdict)
 
 
-def test_readers_at_the_abstaining_line_decide_nothing():
+def test_a_reader_at_the_abstaining_line_is_judged_by_its_spans():
     data = qa.Dataset(each._replace(answers=()) if int(each.id) % 2 else each for each in DATA)
-    systems = {"silent": SYSTEMS["good"].at(-2), "wrong": right_when(lambda n: False).at(-2)}
-    found = Claim("", ["silent", "wrong"]).judge(data, systems)
-    assert list(qa.compare(data, systems).verdict) == ["baseline", found.verdict]
-    assert direction(Interval(0.5, 0.2, 0.8), [50.6, 50.1], abstain_f1=50) == found.verdict
-    assert (found.span_gain.mean, found.verdict) == (
-        80,
-        "no clear difference",
-    )
+    knows_when = replace(SYSTEMS["fair"], margins={key: int(key) % 2 - 0.5 for key in DATA.ids})
+    systems = {
+        "silent": SYSTEMS["good"].at(-2),
+        "wrong": right_when(lambda n: False).at(-2),
+        "fair": knows_when,
+    }
+    found = Claim("", ["fair", "silent"]).judge(data, systems)
+    assert (found.gain.mean, found.span_gain.mean, found.verdict) == (30, -20, "doesn't hold in span F1")
+    assert found.say("Yes", "No", "Unclear").startswith("No (-20.0 span F1 from one seed")
+    assert list(qa.compare(data, systems, "silent").verdict) == ["baseline", "no clear difference", "better"]
+    assert direction(Interval(0.5, 0.2, 0.8), both_silent=True) == "no clear difference"
+
+
+def test_no_verdict_rests_on_a_gain_that_another_seed_can_bring():
+    claim, other_row = Claim("", ["good", "fair"]), {"patchy + seed=1": right_when(lambda n: n < 25)}
+    assert claim.judge(DATA, SYSTEMS).verdict == "holds"
+    found = claim.judge(DATA, SYSTEMS | other_row)
+    assert (found.luck, found.verdict, found.basis) == (35, "no clear difference", "from one seed")
+    steady = {f"{name} + seed=1": SYSTEMS[name] for name in claim.gain}
+    found = claim.judge(DATA, SYSTEMS | other_row | steady)
+    assert (found.luck, found.verdict, found.basis) == (0, "holds", "over 2 seeds")
 
 
 def test_a_claim_without_its_runs_has_no_figure():

@@ -68,15 +68,23 @@ class RescaleHead(LinearHead):
         super().__init__(width, config)
         self.scaling = config.scaling
 
-    def to_question(self, states: States) -> Tensor:
-        return _rows(states.context, states.question, states)
+    def question(self, states: States) -> Tensor:
+        """Unscaled, the dot products are so large that a few tokens take all the weight."""
+        return (
+            states.question * states.question.shape[2] ** -0.5
+            if self.scaling == "scaled"
+            else states.question
+        )
 
-    def forward(self, states: States) -> Tensor:
+    def to_question(self, states: States) -> Tensor:
+        return _rows(states.context, self.question(states), states)
+
+    def weights(self, states: States) -> Tensor:
         length = states.context_mask.sum(1, keepdim=True)
         if self.scaling == "shrink-only":
-            weights = 1 / length
-        else:
-            weights = log_attention_over_attention(states.context, states.question, states).exp()
-            if self.scaling == "unshrunk":
-                weights = weights * length
-        return self.output(states.context * weights[..., None])
+            return states.context_mask / length
+        weights = log_attention_over_attention(states.context, self.question(states), states).exp()
+        return weights if self.scaling == "attention" else weights * length
+
+    def forward(self, states: States) -> Tensor:
+        return self.output(states.context * self.weights(states)[..., None])

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from qa_lib.config import HeadConfig
 from qa_lib.errors import InputError
 from qa_lib.models.cpu.tuning import Dropout
-from qa_lib.models.layers import BiRNN, Highway, Logits, masked_softmax
+from qa_lib.models.layers import BiRNN, Highway, Logits, masked_softmax, with_words
 from qa_lib.models.states import MASKED, States
 
 
@@ -19,6 +19,11 @@ class BidirectionalAttention(nn.Module):
         super().__init__()
         self.coattention = coattention  # QANet's b, one for each position; BiDAF has one for all
         self.weights = nn.Parameter(torch.empty(3, width).uniform_(-(width**-0.5), width**-0.5))
+
+    def favour_like_states(self) -> None:
+        """Start as a scaled dot product. With random weights, like states score as any others do."""
+        nn.init.zeros_(self.weights)
+        nn.init.constant_(self.weights[2], self.weights.shape[1] ** -0.5)
 
     def similarity(self, states: States) -> Tensor:
         """w·[c, q, c∘q] for every pair of a context and a question state, without building the pairs."""
@@ -44,7 +49,9 @@ class Projection(nn.Sequential):
 
     def __init__(self, width: int, config: HeadConfig) -> None:
         projection = nn.Linear(width, config.hidden, bias=False)
-        super().__init__(Dropout(config.dropout), projection, Highway(config.hidden))
+        if config.matching:  # it keeps the vectors' lengths and angles
+            nn.init.orthogonal_(projection.weight)
+        super().__init__(Dropout(config.dropout), projection, Highway(config.hidden, shut=config.matching))
 
 
 class BidafHead(nn.Module):
@@ -54,7 +61,9 @@ class BidafHead(nn.Module):
         encoded = 2 * hidden if config.contextual else hidden
         self.projection = Projection(width, config)
         self.encoder = BiRNN(hidden, hidden, dropout) if config.contextual else None
-        self.attention = attention(encoded)
+        self.attention, self.matching = attention(encoded), config.matching
+        if self.matching and isinstance(self.attention, BidirectionalAttention):
+            self.attention.favour_like_states()
         self.modelling = BiRNN(4 * encoded, hidden, dropout, layers=2)
         self.end_modelling = BiRNN(2 * hidden, hidden, dropout)
         self.from_attention = nn.Linear(4 * encoded, 2, bias=False)
@@ -62,12 +71,11 @@ class BidafHead(nn.Module):
 
     def encode(self, states: States) -> States:
         def side(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-            x = self.projection(x)
-            return self.encoder(x, mask) if self.encoder else x, mask
+            words = self.projection(x)
+            x = self.encoder(words, mask) if self.encoder else words
+            return with_words(x, words) if self.matching else x, mask
 
-        return States(
-            *side(states.question, states.question_mask), *side(states.context, states.context_mask)
-        )
+        return States(*side(*states[:2]), *side(*states[2:]))
 
     def to_question(self, states: States) -> Tensor:
         if not hasattr(self.attention, "similarity"):

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from qa_lib.config import HeadConfig
 from qa_lib.models.cpu.tuning import Dropout
 from qa_lib.models.heads.bidaf import BidirectionalAttention, Projection
-from qa_lib.models.layers import Logits
+from qa_lib.models.layers import Logits, with_words
 from qa_lib.models.states import States
 
 LAST_LAYER_DROPOUT = 0.1  # the paper's; it rises to this from 0 at the first layer
@@ -85,15 +85,19 @@ class QANetHead(nn.Module):
         hidden = config.hidden
         self.projection = Projection(width, config)
         self.embedding_encoder = Encoder(config, blocks=1, convolutions=4, kernel=7)
-        self.attention = BidirectionalAttention(hidden, coattention=True)
+        self.attention, self.matching = BidirectionalAttention(hidden, coattention=True), config.matching
+        if self.matching:
+            self.attention.favour_like_states()
         self.resize = nn.Linear(4 * hidden, hidden)
         self.model_encoder = Encoder(config, config.blocks, convolutions=2, kernel=5)
         self.start, self.end = Logits(2 * hidden, 1), Logits(2 * hidden, 1)
 
     def encode(self, states: States) -> States:
-        question, question_mask, context, mask = states
-        question = self.embedding_encoder(self.projection(question), question_mask)
-        return States(question, question_mask, self.embedding_encoder(self.projection(context), mask), mask)
+        def side(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+            x = self.embedding_encoder(words := self.projection(x), mask)
+            return with_words(x, 3 * words) if self.matching else x, mask  # to outweigh the position signal
+
+        return States(*side(*states[:2]), *side(*states[2:]))
 
     def to_question(self, states: States) -> Tensor:
         return self.attention.similarity(self.encode(states)).softmax(2)
