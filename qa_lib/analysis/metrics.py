@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -14,6 +16,11 @@ ERRORS = ("type1", "type2", "type3")
 
 def score_text(text: str, answers: Sequence[Gold], language: str = "en") -> tuple[float, float, float]:
     """The exact match and F1 of `text`, and the score (0 or 1) that abstaining would get."""
+    return _score_text(text, tuple(answers), language)
+
+
+@lru_cache(2**17)  # a study scores the same answers many times
+def _score_text(text: str, answers: tuple[Gold, ...], language: str) -> tuple[float, float, float]:
     golds = {normalise(gold, language) for gold in {answer.text for answer in answers}} - {""} or {""}
     predicted, blank = normalise(text, language), float("" in golds)
     if predicted in golds:
@@ -77,13 +84,14 @@ def score(data: Dataset, predictions: Predictions) -> Scored:
     data.require_labels()
     predictions = predictions.covering(data)
     texts = [spans[0].text if (spans := predictions.spans[key]) else "" for key in data.ids]
-    scores = np.array(
-        [score_text(text, example.answers, data.language) for text, example in zip(texts, data, strict=True)]
-    )
+    golds = [tuple(example.answers) for example in data]
+    scores = np.fromiter(
+        chain.from_iterable(map(_score_text, texts, golds, repeat(data.language))), float
+    ).reshape(-1, 3)
     margins = predictions.margins
     return Scored(
-        np.array([bool(example.answers) for example in data]),
-        np.array([bool(text) for text in texts]),
+        np.fromiter(map(bool, golds), bool),
+        np.fromiter(map(bool, texts), bool),
         np.array([margins[key] for key in data.ids]) if margins else np.zeros(len(data)),
         *scores.T,
     )

@@ -30,6 +30,7 @@ def rule_name(language: str) -> str:
     return f"the general rule for {language}, by {'characters' if language in UNSPACED else 'words'}"
 
 
+@lru_cache(2**17)
 def normalise(text: str, language: str = "en") -> str:
     """Two answers are an exact match when this makes them equal."""
     if language == "en":

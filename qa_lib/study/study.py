@@ -56,9 +56,10 @@ class Study:
     @cached_property
     def train(self) -> Dataset | Published:
         if self.profile == "published":
-            return Published(
-                places.NOTEBOOKS / "results", self.whole, self.settings("glove", "linear")["vectors"]
-            )
+            runs = [
+                Run(path.parent, self.whole) for path in sorted(places.NOTEBOOKS.glob("results/*/run.json"))
+            ]
+            return Published(runs, self.settings("glove", "linear")["vectors"])
         return (
             load_demo()[0]
             if self.profile == "demo"

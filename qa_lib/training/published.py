@@ -1,12 +1,10 @@
 """Runs that were shared without their weights or their training data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from qa_lib.config import Config
-from qa_lib.data.dataset import Dataset
 from qa_lib.errors import UnavailableError, spelled
 from qa_lib.training.runs import Run
 
@@ -15,17 +13,12 @@ from qa_lib.training.runs import Run
 class Published:
     """Stands in for that training data, so that `qa.train` finds those runs by their settings."""
 
-    folder: Path
-    dev: Dataset  # which they predicted
+    runs: Sequence[Run]
     vectors: str  # a name that stands for whichever copy of those vectors a run was trained on
     questions: int | None = None
 
     def sample(self, size: int | None) -> "Published":
         return replace(self, questions=size)
-
-    @cached_property
-    def runs(self) -> list[Run]:
-        return [Run(path.parent, self.dev) for path in sorted(self.folder.glob("*/run.json"))]
 
     def differences(self, run: Run, config: Config) -> dict[str, Any]:
         """The settings that `run` has in place of those of `config`, with its number of questions."""

@@ -5,11 +5,14 @@ import json
 import os
 from contextlib import nullcontext
 from functools import cache, cached_property
+from itertools import chain, islice, repeat
+from operator import getitem
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from qa_lib.analysis.predictions import Predictions, Span
@@ -90,14 +93,22 @@ class Run:
         )
 
     def _read(self, folder: Path, data: Dataset | None) -> Predictions:
-        table = pq.read_table(folder / "predictions.parquet").to_pydict()
-        if "text" not in table:
-            places = zip(data or self._refuse_others(), table["start"], table["end"], strict=True)
-            table["text"] = [[e.context[a:b] for a, b in zip(*ends, strict=True)] for e, *ends in places]
-        ids = data.ids if data else table["id"]
-        rows = zip(ids, *(table[column] for column in Span._fields), strict=True)
-        spans = {key: tuple(map(Span, *columns)) for key, *columns in rows}
-        return Predictions(spans, dict(zip(ids, table["margin"], strict=True)))
+        table = pq.read_table(folder / "predictions.parquet")
+        counts = pc.list_value_length(table["start"]).to_pylist()
+        flat = {
+            name: pc.list_flatten(table[name]).to_numpy().tolist()
+            for name in Span._fields
+            if name in table.schema.names
+        }
+        if "text" not in flat:
+            contexts = chain.from_iterable(
+                map(repeat, (each.context for each in data or self._refuse_others()), counts)
+            )
+            flat["text"] = list(map(getitem, contexts, map(slice, flat["start"], flat["end"])))
+        ids = data.ids if data else table["id"].to_pylist()
+        found = map(Span, *(flat[name] for name in Span._fields))
+        spans = {key: tuple(islice(found, count)) for key, count in zip(ids, counts, strict=True)}
+        return Predictions(spans, dict(zip(ids, table["margin"].to_pylist(), strict=True)))
 
     @cached_property
     def reader(self) -> "Reader":

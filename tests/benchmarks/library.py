@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 import qa_lib as qa
+from qa_lib.analysis import metrics, rules
 from qa_lib.analysis.metrics import score
 from qa_lib.data.downloads import squad_file
 from qa_lib.models.decoding import Candidates, decode
@@ -45,6 +46,12 @@ def plain_scores(data, answers):
             [t for a in example.answers if (t := tokens(a.text))] or [[]],
         )
         yield ours in golds, max(f1(ours, gold) for gold in golds)
+
+
+def first_evaluation():
+    metrics._score_text.cache_clear()
+    rules.normalise.cache_clear()
+    qa.evaluate(dev, predictions)
 
 
 def around_the_model():
@@ -99,7 +106,8 @@ figures = {
         lambda: subprocess.run([sys.executable, "-c", "import qa_lib"])
     ),
     "load_squad": seconds(lambda: qa.load_squad(path)),
-    "evaluate": seconds(lambda: qa.evaluate(dev, predictions)),
+    "evaluate": seconds(first_evaluation),
+    "evaluate again": seconds(lambda: qa.evaluate(dev, predictions)),
     "a plain loop over the official formulas": seconds(lambda: list(plain_scores(dev, answers))),
     "threshold sweep, once scored": seconds(scored.sweep),
     "tokenising, packing and decoding": seconds(around_the_model, 3),
