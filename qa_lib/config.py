@@ -47,6 +47,7 @@ class HeadConfig:
     dropout: float = bounded(0.1, 0, 0.9)
     contextual: bool = False  # bidaf's LSTM, or aoa's GRU, below the attention
     matching: bool = False  # whether bidaf or qanet starts out attending to like words
+    unmatched: bool = False  # whether bidaf's "no answer" weighs the question's unmatched words
     blocks: int = bounded(7, 1, 64)  # qanet's model encoder
     scaling: Literal["attention", "unshrunk", "scaled", "shrink-only"] = "attention"  # aoa-rescale
 
@@ -182,7 +183,7 @@ def _defaults(embedder: str, head: str, given: Mapping[str, Any], parts: Parts) 
     if embedder in WORD_LEVEL or parts.embedder:
         values |= {"vectors": PUBLISHED_VECTORS.get(embedder), "contextual": embedder != "elmo"}
         values |= {"epochs": 10, "batch_size": 64, "learning_rate": 2e-3, "dropout": 0.2, "clip": 5.0}
-        values |= {"matching": head in ("bidaf", "qanet")}
+        values |= {"matching": head in ("bidaf", "qanet"), "unmatched": head == "bidaf"}
         values |= {"optimizer": "adadelta"} if head == "bidaf" else {}
     elif given.get("frozen"):
         values |= {"learning_rate": 1e-3}

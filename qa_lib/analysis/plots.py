@@ -214,14 +214,19 @@ def history(frame: pd.DataFrame, abstain_f1: float, title: str) -> Figure:
     return figure
 
 
-def attention(weights: pd.DataFrame, title: str) -> Figure:
-    """`Reader.attention` as a heat map, with the context's first 80 tokens along the bottom."""
-    shown = weights[:80].T
-    with _panels(title, (max(6, 2.5 + 0.16 * shown.shape[1]), 2 + 0.25 * len(shown))) as (figure, ax):
-        style = {"cmap": "Blues", "vmin": 0, "cbar_kws": {"label": "Share of attention", "pad": 0.01}}
-        sns.heatmap(shown, xticklabels=True, yticklabels=True, **style, ax=ax)
-        ax.tick_params("x", rotation=90)
-        ax.tick_params("y", rotation=0)
+def attention(weights: pd.DataFrame | Mapping[str, pd.DataFrame], title: str) -> Figure:
+    """`Reader.attention` as a heat map, or several by name, with the context's first 80 tokens below."""
+    maps = {"": weights} if isinstance(weights, pd.DataFrame) else weights
+    tokens, rows = next(iter(maps.values()))[:80].shape
+    darkest = max(each[:80].max(axis=None) for each in maps.values())
+    size = (max(6, 2.5 + 0.16 * tokens), 1.3 + (0.7 + 0.25 * rows) * len(maps))
+    with _panels(title, size, 1, len(maps), squeeze=False) as (figure, axes):
+        for (name, each), ax in zip(maps.items(), axes.flat, strict=True):
+            style = {"cmap": "Blues", "vmin": 0, "vmax": darkest, "cbar_kws": {"label": "Share", "pad": 0.01}}
+            sns.heatmap(each[:80].T, xticklabels=ax is axes[-1, 0], yticklabels=True, **style, ax=ax)
+            ax.set(title=name, xlabel="")
+            ax.tick_params("x", rotation=90)
+            ax.tick_params("y", rotation=0)
     return figure
 
 

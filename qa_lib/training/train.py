@@ -41,7 +41,8 @@ def train(
             stacklevel=2,
         )
     if config.training.start_from:  # weights only work in the form that they were trained in
-        config = config.but(matching=stored_settings(config.training.start_from)["matching"])
+        parent = stored_settings(config.training.start_from)
+        config = config.but(matching=parent["matching"], unmatched=parent["unmatched"])
     folder = (cache or cache_dir()) / "runs" / run_key(config, train_data)
     in_a_group = int(os.environ.get("WORLD_SIZE", 1)) > 1  # whose processes must decide together
     origin = "reused"

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from qa_lib.config import HeadConfig
 from qa_lib.errors import InputError
 from qa_lib.models.cpu.tuning import Dropout
+from qa_lib.models.heads.unmatched import Unmatched
 from qa_lib.models.layers import BiRNN, Highway, Logits, masked_softmax, with_words
 from qa_lib.models.states import MASKED, States
 
@@ -68,6 +69,7 @@ class BidafHead(nn.Module):
         self.end_modelling = BiRNN(2 * hidden, hidden, dropout)
         self.from_attention = nn.Linear(4 * encoded, 2, bias=False)
         self.start, self.end = Logits(2 * hidden, 1), Logits(2 * hidden, 1)
+        self.unmatched = Unmatched(encoded, 2 * hidden, dropout) if config.unmatched else None
 
     def encode(self, states: States) -> States:
         def side(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -83,8 +85,9 @@ class BidafHead(nn.Module):
         return self.attention.similarity(self.encode(states)).softmax(2)
 
     def forward(self, states: States) -> Tensor:
-        mask = states.context_mask
-        attended = self.attention(self.encode(states))  # the paper's G
+        mask, encoded = states.context_mask, self.encode(states)
+        attended = self.attention(encoded)  # the paper's G
         modelled = self.modelling(attended, mask)  # M
         ends = self.end_modelling(modelled, mask)  # M²
-        return self.from_attention(attended) + torch.cat([self.start(modelled), self.end(ends)], -1)
+        logits = self.from_attention(attended) + torch.cat([self.start(modelled), self.end(ends)], -1)
+        return self.unmatched(encoded, modelled, ends, logits) if self.unmatched else logits
