@@ -39,6 +39,7 @@ WORK = ON_GPU if torch.cuda.is_available() else ON_CPU
 def start(work, options):
     """Each side's process, once it has been told to warm up."""
     size, names = WORK[work]
+    size //= 1 if options.bf16 or work in ("train-call", "train-bidaf") else 2  # fp32 is much slower
     processes = {side: ProcessPoolExecutor(1, get_context("spawn")) for side in names}
     return {
         side: (each, each.submit(sides.warm_up, work, side, size, options))

@@ -4,6 +4,7 @@ import json
 import os
 import resource
 import subprocess
+import sys
 import tempfile
 import time
 from functools import partial
@@ -106,6 +107,7 @@ def elmo(side, options, folder):
 
 def warm_up(work, side, size, options):
     """Returns a question's useful work, if it is known: the products with weights, at each real token."""
+    sys.stdout = sys.stderr  # the peers' remarks stay out of the table
     on_gpu, folder = torch.cuda.is_available(), Path(tempfile.mkdtemp(dir=options.folder))
     data = qa.load_squad(squad_file("train" if work.startswith("train") or on_gpu else "dev", options.data))
     size //= 6 if side == "default" else 1  # padded to one length, its rate doesn't depend on the questions

@@ -128,15 +128,6 @@ FORMS = {
 }
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load(name, content):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return qa.load_squad(tmp_path / name)
-
-    return load
-
-
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", FORMS)
 def test_an_export_keeps_its_ids_and_offsets(load, name):

@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -162,3 +163,15 @@ def test_a_hint_in_a_notebook_names_no_flag(monkeypatch):
     monkeypatch.setattr(errors, "in_notebook", lambda: True)
     with pytest.raises(qa.InputError, match='glove = "FILE"'):
         list(qa.Study("aoa", {"profile": "demo", "runs": "glove + bidaf"}).plan({}))
+
+
+def test_stopping_notebooks_that_run_side_by_side_leaves_no_process_behind(shared, tmp_path):
+    command = [sys.executable, ROOT / "run_all.py", "--profile", "published", "--data", shared / "squad"]
+    with psutil.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        started = []
+        while process.poll() is None and not any("ipykernel_launcher" in each.cmdline() for each in started):
+            time.sleep(0.5)
+            started = process.children(recursive=True)
+        process.terminate()
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert (process.returncode, psutil.wait_procs(started, timeout=10)[1]) == (130, [])

@@ -1,0 +1,29 @@
+"""Notebooks that only read stored runs keep one core busy each, so several can run at once."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from io import StringIO
+from multiprocessing import Pool
+
+MOST = 4  # each takes about a gigabyte
+
+
+def _quieten() -> None:
+    sys.stderr = StringIO()  # their lines of progress would mingle
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the pool stops them, once
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+@contextmanager
+def started[Key, Result](
+    jobs: Mapping[Key, Callable[[], Result]],
+) -> Iterator[dict[Key, Callable[[], Result]]]:
+    """For each job, a function that waits for its result."""
+    if (size := min(len(jobs), os.process_cpu_count() or 1, MOST)) < 2:
+        yield dict(jobs)
+        return
+    with Pool(size, _quieten) as pool:
+        yield {key: pool.apply_async(job).get for key, job in jobs.items()}
