@@ -84,10 +84,14 @@ def draft_of(path: Path) -> Path:
     return path.with_name(f".draft-{uuid4().hex[:8]}-{path.name}")
 
 
+def lock_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.lock")
+
+
 @contextmanager
 def exclusive(path: Path) -> Iterator[None]:
     """Wait until no other process is making `path`, and clear away the drafts of any that died trying."""
-    lock = FileLock(path.with_name(f".{path.name}.lock"))
+    lock = FileLock(lock_of(path))
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -16,7 +16,7 @@ from qa_lib.data.streaming import streamed
 from qa_lib.errors import InputError
 from qa_lib.models.reader import Reader, ranked, reader_folder
 from qa_lib.progress import progress_of, say
-from qa_lib.storage import atomic, exclusive, sha256, writing
+from qa_lib.storage import atomic, exclusive, lock_of, remove, sha256, writing
 
 COLUMNS = ("id", "question", "prediction", "start", "end", "score", "margin")
 SECONDS = 5  # of work between two writes, which a kill may lose
@@ -61,6 +61,7 @@ def predict(arguments: argparse.Namespace) -> int:
                     file.flush()
                     bar.update(len(chunk))
         _finish(unfinished, out)
+    remove(lock_of(out))  # whoever still waits for it will find the finished file
     print(f"The answers to {count:,} questions are in {out}")
     return 0
 

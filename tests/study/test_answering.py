@@ -34,7 +34,7 @@ def expected(tiny, questions, threshold=0.0):
 def test_the_answers_are_the_readers_and_load_under_the_same_ids(tiny, questions, predict, out):
     assert predict("--threshold", "inf", *(["--out", out] if "other" in out else [])) == 0
     assert qa.load_predictions(out).answers() == expected(tiny, questions, float("inf")).answers()
-    assert {path.name for path in questions.parent.glob("[!.]*")} == {"asked.csv", out}
+    assert {path.name for path in questions.parent.iterdir()} == {"asked.csv", out}
 
 
 def test_no_cell_becomes_a_formula(questions, predict):

@@ -6,14 +6,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 from transformers import AttentionInterface, AttentionMaskInterface
-from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.models.openai import modeling_openai
 
+from qa_lib.models.cpu.attention import attend, in_cpu_bf16
 from qa_lib.models.cpu.blas import Linear
 from qa_lib.models.cpu.tuning import Dropout, passes
-from qa_lib.models.states import MASKED
 
 # Encoders whose attention is plain, and whose layers end in a LayerNorm that keeps states small.
 BERT_LIKE = ("bert", "roberta", "xlm-roberta", "distilbert", "electra", "camembert")
@@ -23,34 +21,11 @@ THEN_GELU: dict[bool, tuple[str, list, str]] = {True: ("gelu", [], "none"), Fals
 Forward = Callable[[Tensor], Tensor]
 
 
-def in_cpu_bf16(x: Tensor) -> bool:
-    return x.is_cpu and torch.is_autocast_enabled("cpu")
-
-
 def attention(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **options: Any
+    module: nn.Module, *inputs: Any, scaling: float | None = None, dropout: float = 0.0, **_: Any
 ) -> tuple[Tensor, None]:
-    """At a window's length, two bf16 products beat the CPU's flash kernel threefold."""
-    if causal := getattr(module, "is_causal", False):
-        mask = None  # padding comes last, so no real token sees it
-    if not in_cpu_bf16(query):
-        return sdpa_attention_forward(module, query, key, value, mask, **options)
-    batch, heads, length, width = query.shape
-    spare = -length % 16  # softmax is up to twice as fast on whole vectors of 16
-    key, value = (F.pad(x, (0, 0, 0, spare)).flatten(0, 1) for x in (key, value))
-    if causal:
-        seen = torch.ones(length, length, dtype=torch.bool).tril()
-    elif mask is None:
-        seen = torch.ones(length, dtype=torch.bool)
-    else:
-        seen = mask.expand(batch, heads, 1, -1).flatten(0, 1)
-    bias = torch.where(F.pad(seen, (0, spare)), 0, MASKED).to(query.dtype)
-    scale = options.get("scaling") or width**-0.5
-    scores = torch.baddbmm(bias, query.flatten(0, 1), key.mT, alpha=scale)
-    weights = scores.softmax(-1)
-    if options.get("dropout"):
-        weights = Dropout(options["dropout"])(weights)
-    return (weights @ value).unflatten(0, (batch, heads)).transpose(1, 2), None
+    query, key, value, mask = inputs
+    return attend(query, key, value, mask, getattr(module, "is_causal", False), scaling, dropout), None
 
 
 def key_mask(attention_mask: Tensor | None = None, **options: Any) -> Tensor | None:
@@ -65,13 +40,12 @@ AttentionMaskInterface.register("qa_lib", key_mask)
 class GPT1Attention(modeling_openai.Attention):
     """transformers offers GPT-1 no choice of attention, and masks its scores in several fp32 passes."""
 
-    is_causal = True
-
     def _attn(self, q: Tensor, k: Tensor, v: Tensor, mask: Any = None, shown: bool = False) -> list[Tensor]:  # type: ignore[override]
         if shown:
             return super()._attn(q, k, v, mask, shown)
-        output, _ = attention(self, q, k.mT, v, None, dropout=self.attn_dropout.p * self.training)
-        return [output.transpose(1, 2)]
+        return [
+            attend(q, k.mT, v, None, causal=True, dropout=self.attn_dropout.p * self.training).transpose(1, 2)
+        ]
 
 
 def _to_bf16(module: nn.Module, inputs: Any, output: Tensor) -> Tensor:

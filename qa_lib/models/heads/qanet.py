@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from qa_lib.config import HeadConfig
+from qa_lib.models.cpu.attention import attend
 from qa_lib.models.cpu.tuning import Dropout
 from qa_lib.models.heads.bidaf import BidirectionalAttention, Projection
 from qa_lib.models.layers import Logits, with_words
@@ -33,8 +34,7 @@ class SelfAttention(nn.Module):
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         query, key, value = self.inputs(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
-        return self.output(attended.transpose(1, 2).flatten(2))
+        return self.output(attend(query, key, value, mask[:, None, None]).flatten(2))
 
 
 class FeedForward(nn.Module):
