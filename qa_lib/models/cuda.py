@@ -65,10 +65,13 @@ class Replays:
 
     def _record(self, inputs: Batch) -> tuple[Any, Batch, Tensor]:
         graph, earlier = torch.cuda.CUDAGraph(), next(filter(None, self.records.values()), None)
+        main, side = _stream(self.device, "recording"), _stream(self.device, "side")
         # Not torch.cuda.graph, which would wait for the GPU and empty its cache each time.
-        with torch.cuda.stream(_stream(self.device, "recording")):
+        with torch.cuda.stream(main):
             graph.capture_begin(earlier and earlier[0].pool(), capture_error_mode="thread_local")
+            side.wait_stream(main)
             try:
                 return graph, inputs, self.work(inputs)
             finally:
+                main.wait_stream(side)  # work that fails, as for lack of memory, leaves it unjoined
                 graph.capture_end()

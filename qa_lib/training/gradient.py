@@ -38,8 +38,7 @@ class Gradient:
             with suppress(torch.OutOfMemoryError) if self.group.size == 1 else nullcontext():
                 self._start(step)
                 return self._passes(batch)
-            if self.replays:
-                self.replays.records.clear()
+            self.replays = None  # records keep their memory to themselves, and an update needs some too
             self.model.halve_batches()
 
     def _start(self, step: int) -> None:

@@ -13,6 +13,7 @@ from torch import Tensor
 from qa_lib.analysis.metrics import evaluate
 from qa_lib.config import TrainingConfig
 from qa_lib.data.dataset import Dataset
+from qa_lib.data.made_up import with_made_up
 from qa_lib.errors import InputError, some
 from qa_lib.models.model import Model
 from qa_lib.models.windows import Windows
@@ -38,6 +39,9 @@ def fit(
     """Train `model`, going on from the checkpoint in `folder` if there is one."""
     config = model.config.training
     began = time.monotonic()
+    samples = monitored(train, dev, config.monitor_questions)
+    if config.made_up:
+        train = with_made_up(train, config.made_up, config.seed)
     windows = model.cut(train)
     rows = np.flatnonzero(windows.trainable)
     if not len(rows):
@@ -49,7 +53,6 @@ def fit(
             f"answer: {some(untrained)}. If it is in the context, a larger window or overlap may hold it.",
             stacklevel=1,
         )
-    samples = monitored(train, dev, config.monitor_questions)
     if not config.epochs or not any(parameter.requires_grad for parameter in model.parameters()):
         return Progress(history=measure(model, samples, step=0, epoch=0.0, seconds=0.0))
 
