@@ -7,9 +7,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from qa_lib.data.languages import checked_language, find_language
+from qa_lib.data.saving import save_squad
 from qa_lib.errors import InputError, some
 
 # The half of SQuAD's dev set that both reports call "dev".
@@ -109,6 +111,11 @@ class Dataset:
                 f"{self.name} has no answers: it can be predicted, but not scored or trained on.{advice}"
             )
 
+    def save(self, path: str | Path) -> Path:
+        """Write SQuAD JSON. The only file that it replaces is one that an earlier save wrote."""
+        save_squad(path := Path(path).expanduser(), self.examples, self.labelled, self.language)
+        return path
+
     def subset(self, ids: Iterable[str]) -> "Dataset":
         """The questions with these ids, in this data set's order."""
         wanted = set(map(str, ids))
@@ -175,8 +182,7 @@ class Dataset:
         """A hash of the content, whatever file it came from."""
         digest, previous = hashlib.sha256(), None
         for key, title, question, context, answers in self:
-            digest.update(
-                json.dumps([key, title, question, context != previous and context, answers]).encode()
-            )
+            fields = [key, title, question, context != previous and context, answers]
+            digest.update(json.dumps(fields, default=int).encode())  # an offset may be numpy's
             previous = context
         return digest.hexdigest()
