@@ -1,87 +1,116 @@
 """A box in which to paste a passage and ask a reader about it."""
 
+from bisect import bisect_right
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import anywidget
-import ipywidgets
 import traitlets
+from IPython.display import display
 
 from qa_lib.analysis.predictions import NO_SPAN_MARGIN
 from qa_lib.errors import InputError
-from qa_lib.explorer.pages import literal
+from qa_lib.explorer.pages import SCRIPT, STYLE
 
-MARK = "background: #f0e442; color: #000; border-radius: 3px; padding: 1px 0"
-PASSAGE = "position: relative; max-height: 16em; overflow-y: auto; white-space: pre-wrap; line-height: 1.6"
+Reader = Callable[..., Any]
+MAP_TOKENS = 200  # of the passage, around the answer
 
-
-class Result(anywidget.AnyWidget):
-    """HTML, with its passage scrolled to the answer."""
-
-    _esm = """
-    export default {
-      render({ model, el }) {
-        const scroll = () => {
-          const mark = el.querySelector("mark");
-          mark?.parentElement.scrollTo(0, mark.offsetTop - mark.parentElement.clientHeight / 3);
-        };
-        const draw = () => {
-          el.innerHTML = model.get("value");
-          scroll();
-        };
-        model.on("change:value", draw);
-        draw();
-        const resizes = new ResizeObserver(scroll); // a notebook attaches the output later
-        resizes.observe(el);
-        return () => resizes.disconnect();
-      },
-    };"""
-    value = traitlets.Unicode().tag(sync=True)
+# JupyterLab prints an error in the place of a widget whose kernel is gone, and drops the rest of its output.
+# So the stand-in is an output of its own. It hides that error, and a live widget's style sheet hides it.
+HIDE_ERROR = """<style>
+.jp-OutputArea-child:has(.qa-stand-in) + * .jp-OutputArea-output:not(:has(*)) { display: none }
+</style>"""
 
 
-def ask_box(reader: Callable[..., Any], context: str = "", question: str = "") -> ipywidgets.VBox:
-    """`reader(question=…, context=…)` runs on Ask, and when either box is left with new text."""
-    box = {"continuous_update": False, "layout": {"width": "auto", "flex": "1 1 auto"}}
-    passage = ipywidgets.Textarea(context, placeholder="Paste a passage", rows=6, **box)
-    asked = ipywidgets.Text(question, placeholder="Ask a question", **box)
-    button = ipywidgets.Button(description="Ask", button_style="primary", layout={"width": "6em"})
-    result = Result()
+class Asking(anywidget.AnyWidget):
+    """What the ask box and the explorer share: a reader to ask, and a stand-in for a lost kernel."""
 
-    def ask(_: Any = None) -> None:
-        if not (passage.value.strip() and asked.value.strip()):
-            result.value = "<i>Paste a passage, type a question and press Enter.</i>"
+    _css = STYLE
+    _asked = traitlets.Dict().tag(sync=True)  # the question, its context, and a turn that counts up
+    _reply = traitlets.Dict().tag(sync=True)
+
+    def _reader(self) -> Reader:
+        raise NotImplementedError
+
+    def _stand_in(self) -> str:
+        raise NotImplementedError
+
+    def _ipython_display_(self) -> None:
+        stand_in = f'<div class="qa-stand-in">{self._stand_in()}{HIDE_ERROR}</div>'
+        display({"text/plain": repr(self), "text/html": stand_in}, raw=True)
+        if bundle := self._repr_mimebundle_():
+            display(bundle[0], metadata=bundle[1], raw=True)
+
+    @traitlets.observe("_asked")
+    def _answer(self, _: Any) -> None:
+        question, context, turn = (self._asked[key] for key in ("question", "context", "turn"))
+        if not (question.strip() and context.strip()):
             return
-        result.value = "<i>Reading…</i>"
         try:
-            result.value = _marked(passage.value, reader(question=asked.value, context=passage.value))
+            self._reply = _reply_of(self._reader(), question, context) | {"turn": turn}
         except Exception as error:  # JupyterLab would hide a callback's error in its log console
-            result.value = f"<b>The reader failed:</b> {literal(str(error) or repr(error))}"
+            self._reply = {"failure": str(error) or repr(error), "turn": turn}
             if not isinstance(error, InputError):
                 raise
 
-    button.on_click(ask)
-    passage.observe(ask, "value")
-    asked.observe(ask, "value")
-    ask()
-    return ipywidgets.VBox([passage, ipywidgets.HBox([asked, button]), result], layout={"max_width": "60em"})
+
+class AskBox(Asking):
+    """Made by `ask_box`."""
+
+    _esm = f"{SCRIPT}\nexport default {{ render: renderAskBox }};"
+
+    def __init__(self, reader: Reader, context: str, question: str) -> None:
+        self.reader = reader
+        super().__init__(_asked={"question": question, "context": context, "turn": 0})
+
+    def __repr__(self) -> str:
+        return "<Ask box>"
+
+    def _reader(self) -> Reader:
+        return self.reader
+
+    def _stand_in(self) -> str:
+        return "<p><i>Run the notebook to ask the reader a question.</i></p>"
 
 
-def _marked(context: str, answer: Any) -> str:
-    verdict, passage = "No answer: the reader abstains.", literal(context)
-    if answer.text:
-        verdict = literal(answer.text)
-        before, inside, after = (
-            context[: answer.start],
-            context[answer.start : answer.end],
-            context[answer.end :],
-        )
-        passage = f'{literal(before)}<mark style="{MARK}">{literal(inside)}</mark>{literal(after)}'
+def ask_box(reader: Reader, context: str = "", question: str = "") -> AskBox:
+    """`reader(question=…, context=…)` runs on Ask. If it has an `attention` method, its map is shown too."""
+    return AskBox(reader, context, question)
+
+
+def _reply_of(reader: Reader, question: str, context: str) -> dict[str, Any]:
+    answer = reader(question=question, context=context)
     figures = {
         "score": answer.score if answer.text else None,
         "margin": None if answer.margin == NO_SPAN_MARGIN else answer.margin,
     }
-    details = " · ".join(f"{name} {value:.2f}" for name, value in figures.items() if value is not None)
-    return (
-        f'<div><b>{verdict}</b> &ensp;<span style="opacity: 0.7">{details}</span></div>'
-        f'<div dir="auto" tabindex="0" style="{PASSAGE}">{passage}</div>'
-    )
+    place = [int(answer.start), int(answer.end)] if answer.text else None
+    return {
+        "text": answer.text,
+        "place": place,
+        "details": " · ".join(f"{name} {value:.2f}" for name, value in figures.items() if value is not None),
+        "attention": _attention(reader, question, context, place[0] if place else 0),
+    }
+
+
+def _attention(reader: Any, question: str, context: str, start: int) -> dict[str, Any] | None:
+    """The part of the reader's map that lies around `start`, or why it has none."""
+    if not hasattr(reader, "attention"):
+        return None
+    try:
+        weights = reader.attention(question, context)
+    except InputError as error:
+        return {"missing": str(error)}
+    # The map names its tokens without offsets, so the one at `start` is found by counting letters.
+    ends = list(accumulate(len(token.strip()) for token in weights.index))
+    centre = bisect_right(ends, len("".join(context[:start].split())))
+    first = max(0, min(centre - MAP_TOKENS // 2, len(ends) - MAP_TOKENS))
+    shown = weights.iloc[first : first + MAP_TOKENS]
+    return {
+        "question": list(shown.columns),
+        "context": list(shown.index),
+        "weights": shown.T.fillna(0).round(3).to_numpy().tolist(),
+        "centre": centre - first,
+        "tokens": len(ends),
+    }

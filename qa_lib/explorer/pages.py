@@ -1,18 +1,15 @@
-"""The explorer without a kernel: one offline page, and a static summary."""
+"""The explorer without a kernel: one offline page, and a table of scores."""
 
 import json
 from base64 import b64encode
 from collections.abc import Mapping
 from html import escape
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
-_STATIC = files(__package__) / "static"
-# The scripts share one scope and no imports: joined, they are the widget's one module.
-SCRIPT = "\n".join(
-    (_STATIC / f"{name}.js").read_text("utf-8")
-    for name in ("elements", "lookup", "plot", "cards", "csv", "panels", "app")
-)
+_STATIC = Path(__file__).with_name("static")
+# The scripts share one scope and no imports: joined, they are one module.
+SCRIPT = "\n".join(path.read_text("utf-8") for path in sorted(_STATIC.glob("*.js")))
 STYLE = (_STATIC / "explorer.css").read_text("utf-8")
 
 COLUMNS = {
@@ -59,7 +56,7 @@ def summary(title: str, scores: Mapping[str, tuple[float | None, Mapping[str, fl
     """A table of each system's threshold and scores. It holds no question or passage, so it can be shared."""
     rows = ["".join(f"<th>{label}</th>" for label in ("Model", "Threshold", *COLUMNS.values()))]
     for name, (threshold, figures) in scores.items():
-        cells = [literal(name), "no scores" if threshold is None else f"{threshold:.4g}"]
+        cells = [literal(name), "no scores" if threshold is None else repr(threshold).removesuffix(".0")]
         cells += [format(figures[key], "," if key.startswith("type") else ".1f") for key in COLUMNS]
         rows.append("".join(f"<td>{cell}</td>" for cell in cells))
     return (

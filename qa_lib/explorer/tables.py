@@ -1,21 +1,25 @@
-"""Everything that the explorer shows, computed once, so that the browser only looks it up."""
+"""What the explorer shows of the data and the systems, computed once. Offsets count code points."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from qa_lib.analysis.metrics import ERRORS, Scored, score
-from qa_lib.analysis.predictions import Predictions
-from qa_lib.analysis.rules import normalise
+from qa_lib.analysis.metrics import Scored, score
+from qa_lib.analysis.predictions import Predictions, Span
+from qa_lib.analysis.rules import ARTICLES, normalise, rule_name
 from qa_lib.analysis.slices import slices
-from qa_lib.analysis.thresholds import tune_threshold
-from qa_lib.data.dataset import Dataset, Example
+from qa_lib.data.dataset import Dataset, Example, Gold
+from qa_lib.data.languages import UNSPACED
+from qa_lib.data.offsets import locate
+from qa_lib.data.saving import HEADER
 from qa_lib.errors import InputError
 
 SPANS_SHOWN = 4  # the best span and three runners-up
 SLIDER_STEPS = 400  # at most
+NEIGHBOURHOOD = 10_000  # characters on each side of where a span without offsets is looked for
+LONG_ANSWER = 20  # words or characters; every longer answer is in the same slice
 
 
 def tables(data: Dataset, systems: Mapping[str, Predictions], tuned: Mapping[str, float]) -> dict[str, Any]:
@@ -23,14 +27,30 @@ def tables(data: Dataset, systems: Mapping[str, Predictions], tuned: Mapping[str
     contexts: dict[str, int] = {}
     wordings = {"": 0}  # normalised answers, numbered across systems to tell where they disagree
     return {
+        "data": data.name,
+        "header": HEADER,
+        "rule": _rule(data.language),
         "ids": data.ids,
         "titles": [example.title for example in data],
         "questions": [example.question for example in data],
         "context": _numbered((example.context for example in data), contexts),
         "contexts": list(contexts),
-        "golds": [[_placed(example, *gold) for gold in dict.fromkeys(example.answers)] for example in data],
+        "golds": [example.answers for example in data],
         "slices": [_slice(kind, labels) for kind, labels in slices(data).items()],
         "systems": [_system(data, name, each, tuned.get(name), wordings) for name, each in systems.items()],
+    }
+
+
+def _rule(language: str) -> dict[str, Any]:
+    """What scoring.js needs in order to score and slice a question whose label has been edited."""
+    answers = [(), *((Gold("x " * size, None),) for size in range(1, LONG_ANSWER + 1))]
+    sized = Dataset((Example(str(n), "", "", "", each) for n, each in enumerate(answers)), language=language)
+    return {
+        "name": rule_name(language),
+        "language": language,
+        "articles": ARTICLES[language].pattern if language in ARTICLES else None,
+        "unspaced": language in UNSPACED,
+        "answerLengths": slices(sized)["answer length"],
     }
 
 
@@ -41,15 +61,16 @@ def _system(
     if not np.isfinite(scored.margin).all():
         raise InputError(f"The margins of {name!r} must be finite numbers.")
     spans = [
-        [
-            (*_placed(example, span.text, span.start), _rounded(span.score))
-            for span in predictions.spans[example.id][:SPANS_SHOWN]
-        ]
-        for example in data
+        [(span.text, _rounded(span.score)) for span in predictions.spans[key][:SPANS_SHOWN]]
+        for key in data.ids
     ]
     table: dict[str, Any] = {
         "name": name,
+        "own": as_text(predictions.threshold),
         "spans": spans,
+        "places": [
+            _place(each, found[0]) if (found := predictions.spans[each.id]) else None for each in data
+        ],
         "wording": _numbered(
             (normalise(each[0][0], data.language) if each else "" for each in spans), wordings
         ),
@@ -57,18 +78,12 @@ def _system(
         "abstaining": _outcomes(scored, -math.inf),
         "members": [_member(data, *member) for member in predictions.members.items()],
     }
-    sweep = scored.sweep()
-    figures = {key: sweep[key] for key in ("exact", "f1", "avna", *ERRORS)}
-    figures["answered"] = 100 * sweep["coverage"]
-    table["sweep"] = {key: column.round(4).tolist() for key, column in figures.items()}
-    table["cuts"] = sweep["threshold"][1:].tolist()  # where each row after the first begins
     if predictions.margins is None:
         return table | {"margins": None}
     return table | {
         "margins": scored.margin.tolist(),  # unrounded, so that every threshold counts as it does in Python
         "stops": _stops(scored.margin[scored.has_span]),
-        "tuned": as_text(tune_threshold(data, predictions) if tuned is None else tuned),
-        "tunedHere": tuned is None,
+        "tuned": None if tuned is None else as_text(tuned),
     }
 
 
@@ -81,7 +96,7 @@ def _outcomes(scored: Scored, threshold: float) -> dict[str, list[Any]]:
     """Each question's F1 and its error type, which is 0 for an exact match."""
     outcome = scored.at(threshold)
     error = outcome["type1"] + 2 * outcome["type2"] + 3 * outcome["type3"]
-    return {"error": error.tolist(), "f1": outcome["f1"].round(4).tolist()}
+    return {"error": error.tolist(), "f1": outcome["f1"].tolist()}
 
 
 def _member(data: Dataset, name: str, predictions: Predictions) -> dict[str, Any]:
@@ -101,29 +116,23 @@ def _stops(margins: np.ndarray) -> list[float]:
     return [round(count * step, digits) for count in range(first, last + 1)]
 
 
-def _placed(example: Example, text: str, start: int | None) -> tuple[str, int | None]:
-    """A text and its start in JavaScript's UTF-16 units, or None when it isn't in the passage."""
-    context = example.context
+def _place(example: Example, span: Span) -> tuple[int, int] | None:
+    """Where a span starts and ends, or None when it isn't in the passage."""
+    context, text, start = example.context, span.text, span.start
+    if not text.strip():
+        return None
     if start is None or start < 0 or not context.startswith(text, start):
-        # Of several occurrences take whole words first, then the nearest to the gold answer.
-        near = next((gold.start for gold in example.answers if gold.start is not None), 0)
-        start = min(
-            _occurrences(context, text),
-            key=lambda at: (
-                context[at - 1 : at].isalnum() or context[at + len(text) : at + len(text) + 1].isalnum(),
-                abs(at - near),
-            ),
-            default=None,
-        )
-    if start is None or context.isascii():
-        return text, start and int(start)
-    return text, len(context[:start].encode("utf-16-le", "surrogatepass")) // 2
-
-
-def _occurrences(context: str, text: str) -> Iterator[int]:
-    at = -1
-    while text and (at := context.find(text, at + 1)) >= 0:
-        yield at
+        # `locate` would be slow on a whole book, so it gets the gold's neighbourhood, or else the text's.
+        gold = next((gold.start for gold in example.answers if gold.start is not None), None)
+        found = context.find(text, max(0, (gold or 0) - NEIGHBOURHOOD))
+        found = context.rfind(text) if found < 0 else found
+        centre = (gold or 0) if found < 0 else found
+        low = max(0, centre - NEIGHBOURHOOD)
+        part = context[low : centre + len(text) + NEIGHBOURHOOD]
+        spelling, at = locate(part, text, None if gold is None else gold - low)
+        # Unlike a gold answer, a prediction may be part of a word.
+        text, start = (text, found) if at is None else (spelling, low + at)
+    return None if start < 0 else (start, start + len(text))
 
 
 def _slice(kind: str, labels: list[str]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The explorer's Python side: the chosen model and the thresholds, kept in step with the browser."""
+"""The explorer's Python side: the model, the thresholds and the edits, kept in step with the browser."""
 
 import gzip
 import json
@@ -6,45 +6,64 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import anywidget
 import traitlets
 
 from qa_lib.analysis.checks import Systems, named
 from qa_lib.analysis.metrics import evaluate
 from qa_lib.analysis.predictions import Predictions, checked_threshold
 from qa_lib.analysis.rules import rule_name
-from qa_lib.data.dataset import Dataset
+from qa_lib.data.dataset import Dataset, Gold
 from qa_lib.errors import InputError, unknown
-from qa_lib.explorer.pages import SCRIPT, STYLE, offline_page, summary
+from qa_lib.explorer.ask import Asking, Reader
+from qa_lib.explorer.pages import SCRIPT, offline_page, summary
 from qa_lib.explorer.tables import as_text, tables
 from qa_lib.storage import atomic
 
 
-class Explorer(anywidget.AnyWidget):
+class Explorer(Asking):
     """Made by `explore`. `model` and its `threshold` can be read, set and observed."""
 
-    _esm = SCRIPT
-    _css = STYLE
+    _esm = f"{SCRIPT}\nexport default {{ render: renderExplorer }};"
     _tables = traitlets.Bytes().tag(sync=True)  # gzipped JSON
     # One for each system, so that a change of model and a change of threshold can't cross on the wire.
     _thresholds = traitlets.List(traitlets.Unicode()).tag(sync=True)
+    # By a question's position, each version of its gold answers since the original, for undoing.
+    _edits = traitlets.Dict().tag(sync=True)
+    _digest = traitlets.Unicode().tag(sync=True)  # under which the browser remembers the edits
+    _view = traitlets.Dict().tag(sync=True)  # the list and its filters, kept here to outlast a reload
+    _askable = traitlets.List(traitlets.Unicode()).tag(sync=True)  # the models that have a reader
     model = traitlets.Unicode().tag(sync=True)
     threshold = traitlets.Any()
 
     def __init__(
-        self, data: Dataset, systems: dict[str, Predictions], title: str, tuned: Mapping[str, float]
+        self,
+        data: Dataset,
+        systems: dict[str, Predictions],
+        title: str,
+        tuned: Mapping[str, float],
+        readers: Mapping[str, Reader],
     ) -> None:
-        self._data, self._systems, self._title = data, systems, title
-        content = tables(data, systems, tuned) | {
-            "title": title,
-            "data": data.name,
-            "rule": rule_name(data.language),
-        }
+        self._data, self._systems, self._title, self._readers = data, systems, title, readers
+        content = tables(data, systems, tuned) | {"title": title}
+        text = json.dumps(content, separators=(",", ":"), default=int)  # an offset may be numpy's
         super().__init__(
-            _tables=gzip.compress(json.dumps(content, separators=(",", ":")).encode(), 6, mtime=0),
+            _tables=gzip.compress(text.encode(), 6, mtime=0),
             _thresholds=[as_text(predictions.threshold) for predictions in systems.values()],
+            _digest=data.digest,
+            _askable=list(readers),
             model=next(iter(systems)),
         )
+
+    @property
+    def data(self) -> Dataset:
+        """The questions with their edited labels. The data set that was given stays as it is."""
+        data, examples = self._data, list(self._data)
+        for at, versions in self._edits.items():
+            if versions:
+                answers = tuple(Gold(*gold) for gold in versions[-1])
+                examples[int(at)] = examples[int(at)]._replace(answers=answers)
+        edited = Dataset(examples, data.name, language=data.language, origin=data.origin)
+        return data if edited.examples == data.examples else edited
 
     @property
     def predictions(self) -> Predictions:
@@ -53,7 +72,8 @@ class Explorer(anywidget.AnyWidget):
 
     def html(self) -> str:
         """The explorer as it stands, as one page that needs no kernel and no network."""
-        return offline_page(self._title, {"model": self.model, "_thresholds": self._thresholds}, self._tables)
+        state = self.get_state(["model", "_thresholds", "_edits"]) | {"_digest": self.data.digest}
+        return offline_page(self._title, state, self._tables)
 
     def save(self, path: str | Path) -> Path:
         path = Path(path).expanduser()
@@ -66,17 +86,20 @@ class Explorer(anywidget.AnyWidget):
     def __repr__(self) -> str:
         return f"<Explorer: {len(self._data):,} questions, {', '.join(self._systems)}>"
 
-    def _repr_mimebundle_(self, **kwargs: Any) -> tuple[dict, dict] | None:
-        if bundle := super()._repr_mimebundle_(**kwargs):
-            scores = {
-                name: (None if each.margins is None else each.threshold, evaluate(self._data, each))
-                for name, each in self._current().items()
-            }
-            bundle[0]["text/html"] = summary(
-                f"{self._title}: {len(self._data):,} questions, scored by {rule_name(self._data.language)}",
-                scores,
-            )
-        return bundle
+    def _stand_in(self) -> str:
+        data = self.data
+        scores = {
+            name: (None if each.margins is None else each.threshold, evaluate(data, each))
+            for name, each in self._current().items()
+        }
+        return summary(
+            f"{self._title}: {len(data):,} questions, scored by {rule_name(data.language)}", scores
+        )
+
+    def _reader(self) -> Reader:
+        reader: Any = self._readers[self.model]
+        movable = self.predictions.margins is not None and hasattr(reader, "at")
+        return reader.at(self.threshold) if movable else reader
 
     def _current(self) -> dict[str, Predictions]:
         return {
@@ -114,10 +137,12 @@ def explore(
     *,
     title: str = "",
     tuned: Mapping[str, float] | None = None,
+    reader: Reader | Mapping[str, Reader] | None = None,
 ) -> Explorer:
     """An error explorer for one system or several, each starting at its own threshold.
 
     `tuned` marks thresholds chosen elsewhere. A system without one gets the best for F1 on `data` marked.
+    `reader` is the one that made the first system's predictions, or a dict of readers by system.
     """
     data.require_labels()
     given = {"model": predictions} if isinstance(predictions, Predictions) else predictions
@@ -125,6 +150,9 @@ def explore(
     if not isinstance(tuned, Mapping | None):
         raise InputError(f"tuned must be a dict of thresholds by model name, not {tuned!r}.")
     marks = {str(name): checked_threshold(threshold) for name, threshold in (tuned or {}).items()}
-    for name in marks.keys() - systems.keys():
+    if not (reader is None or callable(reader) or isinstance(reader, Mapping)):
+        raise InputError(f"reader must be a Reader, or a dict of those by model name, not {reader!r:.40}.")
+    readers = {next(iter(systems)): reader} if callable(reader) else reader or {}
+    for name in {*marks, *readers} - systems.keys():
         raise unknown("model", name, systems)
-    return Explorer(data, systems, title or "Error explorer", marks)
+    return Explorer(data, systems, title or "Error explorer", marks, readers)

@@ -2,6 +2,7 @@
 
 Five systems on SQuAD's dev set, and on ten copies of it. Opening lasts until the first questions are painted.
 A step lasts from the slider's input to the end of the next frame, with two systems side by side.
+Then 100 questions on one passage of 2 MB, whose spans come with offsets and without.
 """
 
 import statistics
@@ -68,6 +69,23 @@ def measure(browser, data, systems, path):
     )
 
 
+def measure_a_book(browser, path):
+    lines = [f"Zoë’s ship {n} left the port with a load of salt.\n" for n in range(40_000)]
+    context, texts = "".join(lines), [f"ship {n}" for n in range(399, len(lines), 400)]
+    golds = [qa.Gold(text, context.index(text)) for text in texts]
+    data = qa.Dataset(qa.Example(gold.text, "", "Which ship?", context, (gold,)) for gold in golds)
+    pairs = list(zip(texts, golds[1:] + golds[:1], strict=True))  # each answer is the next question's
+    placed = {key: (qa.Span(text, start, start + len(text)),) * 4 for key, (text, start) in pairs}
+    for name, spans in {"with": placed, "without": {key: (qa.Span(x.text),) for key, x in pairs}}.items():
+        start = time.perf_counter()
+        qa.explore(data, qa.Predictions(spans)).save(path)
+        built = time.perf_counter() - start
+        with browser.new_page() as page:
+            page.goto(path.as_uri(), wait_until="commit")
+            opened = page.evaluate(OPENED) / 1000
+        print(f"One long passage, {name} offsets: built in {built:.2f} s, opens in {opened:.2f} s")
+
+
 def main():
     shared = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).resolve().parents[3] / "shared"
     data = qa.load_squad(shared / "squad" / "dev-v2.0.json")
@@ -75,6 +93,7 @@ def main():
     with chromium() as browser, tempfile.TemporaryDirectory() as folder:
         for times in (1, 10):
             measure(browser, *repeated(data, systems, times), Path(folder) / "explorer.html")
+        measure_a_book(browser, Path(folder) / "book.html")
 
 
 if __name__ == "__main__":

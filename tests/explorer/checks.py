@@ -1,5 +1,8 @@
 """What must hold wherever the explorer runs."""
 
+import csv
+import io
+
 import pytest
 from playwright.sync_api import expect
 
@@ -42,3 +45,64 @@ def type_threshold(explorer, value):
 
 def choose_model(explorer, name):
     explorer.get_by_label("Model", exact=True).select_option(label=name)
+
+
+def listed(explorer):
+    """The ids on every page of the list."""
+    ids, following = [], explorer.get_by_label("Next page")
+    while True:
+        ids += explorer.locator(".card").evaluate_all("cards => cards.map(card => card.dataset.id)")
+        if following.get_attribute("aria-disabled") == "true":
+            return ids
+        following.press("Enter")
+
+
+def downloaded(explorer, button):
+    control = explorer.get_by_role("button", name=button)
+    with control.page.expect_download() as download:
+        control.click()
+    content = (path := download.value.path()).read_bytes()
+    path.unlink()  # Firefox would give the next one another name
+    return content
+
+
+def exported(explorer):
+    text = downloaded(explorer, "Export CSV").decode("utf-8-sig")
+    return list(csv.DictReader(io.StringIO(text, newline="")))
+
+
+def prefer_dark(page):
+    if page.context.browser.browser_type.name == "firefox":
+        pytest.skip("Firefox can't emulate the system's theme")
+    page.emulate_media(color_scheme="dark")
+
+
+def select_text(passage, text):
+    """Drags the mouse over the first such text in a passage."""
+    passage.scroll_into_view_if_needed()
+    first, last = passage.evaluate(
+        """(passage, text) => {
+            const edge = (at, side) => {
+                const nodes = document.createTreeWalker(passage, NodeFilter.SHOW_TEXT);
+                while (at >= nodes.nextNode().length) at -= nodes.currentNode.length;
+                const range = new Range();
+                range.setStart(nodes.currentNode, at);
+                range.setEnd(nodes.currentNode, at + 1);
+                const box = [...range.getClientRects()].at(-1);
+                return [box.left + side * box.width, box.top + box.height / 2];
+            };
+            const at = passage.textContent.indexOf(text);
+            return [edge(at, 0.2), edge(at + text.length - 1, 0.8)];
+        }""",
+        text,
+    )
+    mouse = passage.page.mouse
+    mouse.move(*first)
+    mouse.down()
+    mouse.move(*last, steps=3)
+    mouse.up()
+    expect(passage.page.locator(".fixing:visible q")).to_have_text(text.strip())
+
+
+def fix(explorer, action):
+    explorer.get_by_role("group", name="Fix a label").get_by_role("button", name=action).click()

@@ -3,6 +3,8 @@
 import random
 from types import SimpleNamespace
 
+import pandas as pd
+
 import qa_lib as qa
 from qa_lib.analysis.predictions import NO_SPAN_MARGIN
 
@@ -55,6 +57,15 @@ def shipping():
     return data, systems | {"vote": qa.ensemble(systems, data)}
 
 
+def relabelled(data, answers):
+    """With other gold answers, given as texts by id."""
+
+    def golds(example):
+        return tuple(qa.Gold(text, example.context.index(text)) for text in answers[example.id])
+
+    return qa.Dataset(each._replace(answers=golds(each)) if each.id in answers else each for each in data)
+
+
 def reader(question, context):
     """Answers with the question's last word, where the passage has it."""
     if question == "fail":
@@ -63,3 +74,15 @@ def reader(question, context):
     if text not in context:
         return SimpleNamespace(text="", start=None, end=None, score=None, margin=4.0)
     return SimpleNamespace(**span(context, text, 7.25)._asdict(), margin=-2.5)
+
+
+class Attending:
+    """`reader`, whose every word attends to the same word in the question, or else to the first."""
+
+    def __call__(self, question, context):
+        return reader(question, context)
+
+    def attention(self, question, context):
+        asked, words = question.split(), context.split()
+        looks = [asked.index(word) if word in asked else 0 for word in words]
+        return pd.DataFrame([[float(n == at) for n in range(len(asked))] for at in looks], words, asked)

@@ -29,7 +29,11 @@ def main():
         page.goto(options.page.resolve().as_uri())
         for menu, name in [("Model", options.model), ("Compare with", options.compare)]:
             if name:
-                page.get_by_label(menu, exact=True).select_option(label=name)
+                choices = page.get_by_label(menu, exact=True)
+                labels = choices.locator("option").all_text_contents()  # long names are numbered
+                choices.select_option(
+                    label=next(each for each in labels if name in (each, each.partition(". ")[2]))
+                )
         page.get_by_label("Search").fill(options.search)
         page.get_by_label("Search").blur()
         page.screenshot(path=options.out)

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import pickle
 import secrets
 import socket
 import subprocess
@@ -14,9 +15,20 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from tests.explorer.checks import check_awkward_text, check_figures, choose_model, shown_threshold
-from tests.explorer.samples import PASSAGE, shipping
+from tests.explorer import test_texts
+from tests.explorer.checks import (
+    check_awkward_text,
+    check_figures,
+    choose_model,
+    fix,
+    select_text,
+    shown_threshold,
+    type_threshold,
+)
+from tests.explorer.samples import PASSAGE, relabelled, shipping
+from tests.explorer.stories import STORIES
 
+pytestmark = pytest.mark.parametrize("browser", ["chromium"], indirect=True, scope="module")
 DATA, SYSTEMS = shipping()
 CELLS = {
     "explorer": """import ipywidgets
@@ -31,8 +43,12 @@ explorer.observe(report, ["model", "threshold"])
 display(explorer, echo)""",
     "awkward": "qa.explore(*awkward(), title=NAME)",
     "ask": "ask_box(reader)",
+    "fresh": "fresh = qa.explore(*shipping(), reader=Attending())\nfresh",
+    "given": "import pathlib, pickle\nqa.explore(*pickle.loads(pathlib.Path('given.pickle').read_bytes()))",
+    "data": "print([each.answers for each in fresh.data][:2])",
     "assign": "explorer.model = 'vote'; explorer.threshold = -float('inf')",
 }
+READY = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "notebook-extension/tracker": {"windowingMode": "none"},  # so that cells out of sight are drawn
@@ -45,8 +61,13 @@ def write(path, content):
 
 
 @pytest.fixture(scope="module")
-def address(browser, tmp_path_factory):
-    home, token = tmp_path_factory.mktemp("lab"), secrets.token_hex()
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("lab")
+
+
+@pytest.fixture(scope="module")
+def address(browser, home):
+    token = secrets.token_hex()
     kernel = {"display_name": "here", "language": "python", "name": "here"}
     launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     write(home / "data/kernels/here/kernel.json", kernel | {"argv": launch})
@@ -86,9 +107,7 @@ def lab(browser, address):
     page = browser.new_page(viewport={"width": 1400, "height": 1100})
     page.set_default_timeout(180_000)
     page.goto(address)
-    page.wait_for_function(
-        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
-    )
+    page.wait_for_function(READY)
     run(page, "explorer")
     yield page
     page.close()
@@ -142,12 +161,13 @@ def test_text_shows_literally(lab):
 
 def test_the_ask_box(lab):
     box = run(lab, "ask")
+    expect(box).to_contain_text("Paste a passage, type a question")
     box.get_by_placeholder("Paste a passage").fill(PASSAGE)
     question = box.get_by_placeholder("Ask a question")
     question.fill("Is it <b>")
     question.press("Enter")
     expect(box.locator("mark")).to_have_text("<b>")
-    assert box.locator("mark").locator("..").text_content() == PASSAGE
+    assert box.locator(".passage").text_content() == PASSAGE
     assert box.locator("img, mjx-container").count() == 0
     box.get_by_placeholder("Paste a passage").fill("A line.\n" * 300 + "Here is <b> at last.")
     box.get_by_role("button", name="Ask").click()
@@ -158,6 +178,51 @@ def test_the_ask_box(lab):
     box.get_by_role("button", name="Ask").click()
     expect(box).to_contain_text("abstains")
     assert box.locator("mark").count() == 0
+    question.fill("fail")
+    question.press("Enter")
+    expect(box).to_contain_text("The reader failed: No <b>luck</b>.")
+
+
+@pytest.mark.parametrize("story", STORIES, ids=lambda story: story.__name__)
+def test_in_the_lab(lab, story):
+    story(run(lab, "fresh").locator(".qa-explorer"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "test",
+    [
+        test_texts.test_a_search_overlooks_form_and_marks_what_it_finds,
+        test_texts.test_like_names_are_told_apart_with_both_thresholds,
+        test_texts.test_the_workbook_keeps_text,
+        test_texts.test_any_slice_can_be_found,
+        test_texts.test_direction_goes_by_most_words,
+    ],
+    ids=lambda test: test.__name__,
+)
+def test_texts_in_the_lab(lab, home, test):
+    def show(*arguments):
+        (home / "given.pickle").write_bytes(pickle.dumps(arguments))
+        return run(lab, "given").locator(".qa-explorer")
+
+    test(show)
+
+
+def test_what_if_opens_a_question_with_its_attention_map(lab):
+    explorer = run(lab, "fresh").locator(".qa-explorer")
+    explorer.locator("[data-key=all]").click()
+    explorer.locator("[data-id=q0]").get_by_text("What if").click()
+    question, result = explorer.get_by_label("Ask a question"), explorer.locator(".result")
+    expect(question).to_have_value(DATA[0].question)
+    expect(explorer.get_by_label("Paste a passage")).to_have_value(DATA[0].context)
+    expect(result).to_contain_text("abstains")
+    question.clear()
+    lab.keyboard.type("Was it in May\n")
+    expect(result.locator("mark")).to_have_text("May")
+    expect(result.locator("td[title='May → May: 1']")).to_be_visible()
+    assert result.locator("th[scope=col]").all_text_contents() == DATA[0].context.split()
+    choose_model(explorer, "second")  # which has no reader
+    expect(explorer.get_by_role("button", name="What if")).to_have_count(0)
 
 
 def test_the_explorer_follows_the_theme(lab):
@@ -165,3 +230,38 @@ def test_the_explorer_follows_the_theme(lab):
     expect(explorer).to_have_css("color-scheme", "light")
     lab.evaluate("jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})")
     expect(explorer).to_have_css("color-scheme", "dark")
+
+
+def test_edits_reach_python_and_outlast_a_reload_and_a_new_run(lab):
+    output = run(lab, "fresh")
+    explorer, fixed = output.locator(".qa-explorer"), relabelled(DATA, {"q0": ["Port Alder"]})
+    explorer.locator("[data-key=all]").click()
+    select_text(explorer.locator("[data-id=q0] .passage"), "Port Alder")
+    fix(explorer, "Replace gold")
+    type_threshold(explorer, -1.25)
+    answers = str([each.answers for each in fixed][:2])
+    expect(run(lab, "data")).to_have_text(answers)
+
+    lab.evaluate("jupyterapp.shell.currentWidget.context.save()")
+    lab.reload()
+    lab.wait_for_function(READY)
+    check_figures(explorer, fixed, SYSTEMS["first"].at(-1.25))
+    expect(explorer.locator("[data-key=all]")).to_have_attribute("aria-pressed", "true")
+    expect(output.locator(".qa-stand-in")).to_be_hidden()
+
+    run(lab, "fresh")
+    check_figures(explorer, fixed, SYSTEMS["first"])
+    expect(run(lab, "data")).to_have_text(answers)
+
+
+def test_without_its_kernel_the_table_stands_in(lab):
+    """The last test, as it ends the kernel."""
+    output = run(lab, "fresh")
+    expect(output.locator(".qa-explorer")).to_be_visible()
+    lab.evaluate("jupyterapp.shell.currentWidget.context.save()")
+    lab.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    lab.reload()
+    error = output.get_by_text("Error displaying widget")
+    expect(error).to_be_attached()
+    expect(error).to_be_hidden()
+    expect(output.get_by_role("row", name="second")).to_be_visible()

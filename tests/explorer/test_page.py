@@ -1,6 +1,5 @@
 """The saved file, in a browser."""
 
-import csv
 import html
 import math
 
@@ -15,35 +14,22 @@ from tests.explorer.checks import (
     check_awkward_text,
     check_figures,
     choose_model,
+    exported,
+    listed,
+    prefer_dark,
     shown_threshold,
     type_threshold,
 )
 from tests.explorer.samples import NAME, awkward, shipping, span
+from tests.explorer.stories import STORIES
 
 DATA, SYSTEMS = shipping()
 FIRST, SECOND = SYSTEMS["first"], SYSTEMS["second"]
 
 
-def listed(page):
-    """The ids on every page of the list."""
-    ids, following = [], page.get_by_label("Next page")
-    while True:
-        ids += page.locator(".card").evaluate_all("cards => cards.map(card => card.dataset.id)")
-        if following.get_attribute("aria-disabled") == "true":
-            return ids
-        following.press("Enter")
-
-
 def where(predictions, outcome):
     chosen = score(DATA, predictions).at(predictions.threshold)[outcome]
     return [key for key, holds in zip(DATA.ids, chosen, strict=True) if holds]
-
-
-def exported(page):
-    with page.expect_download() as download:
-        page.get_by_text("Export CSV").click()
-    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def test_the_figures_are_evaluates_as_the_slider_moves(show):
@@ -56,6 +42,11 @@ def test_the_figures_are_evaluates_as_the_slider_moves(show):
         check_figures(page, DATA, FIRST.at(seen[-1]))
     assert seen == sorted(set(seen))
     assert (seen[0], seen[-1]) == (-math.inf, math.inf)
+
+
+@pytest.mark.parametrize("story", STORIES, ids=lambda story: story.__name__)
+def test_in_a_file(show, story):
+    story(show(DATA, SYSTEMS).locator(".qa-explorer"))
 
 
 def test_a_typed_threshold_is_exact_and_nonsense_is_undone(show):
@@ -193,7 +184,7 @@ def test_text_shows_literally_and_nothing_is_fetched(show, page):
     show(*awkward(), title=NAME)
     check_awkward_text(page)
     assert page.title() == NAME
-    assert requests == [page.url]
+    assert set(requests) <= {page.url}  # Firefox doesn't report the file itself
 
 
 def test_a_long_passage_shows_the_neighbourhood_of_its_spans(show):
@@ -247,18 +238,60 @@ def test_the_keyboard_alone_is_enough(show):
     assert listed(page) == ["q59"]
 
 
-def test_themes_and_a_narrow_window(show):
+def test_keys_work_at_once(show):
+    page = show(DATA, SYSTEMS)
+    page.keyboard.press("n")
+    expect(page.get_by_role("status")).to_contain_text("11–20")
+    page.keyboard.type("/pn")
+    expect(page.get_by_label("Search")).to_have_value("pn")
+
+
+def test_the_address_keeps_the_state(show):
+    page = show(DATA, SYSTEMS)
+    choose_model(page, "second")
+    type_threshold(page, -1.7027)
+    page.get_by_label("Compare with").select_option(label="vote")
+    page.click("[data-key=all]")
+    page.get_by_label("Slice by").select_option(label="Article")
+    page.locator(".slice", has_text="Log 1").click()
+    page.get_by_label("Search").fill("port alder")
+    page.get_by_label("Order").select_option("low")
+    page.get_by_label("Next page").click()
+    page.wait_for_function("() => location.hash.includes('page=1')")
+    shown = page.locator(".card").evaluate_all("cards => cards.map(card => card.dataset.id)")
+    page.reload()
+    check_figures(page, DATA, SECOND.at(-1.7027))
+    expect(page.get_by_role("status")).to_have_text("11–15 of 15")
+    expect(page.get_by_label("Search")).to_have_value("port alder")
+    expect(page.locator(".compared b")).to_have_text(["second", "vote"])
+    assert listed(page) == shown
+
+    nonsense = "model=x&thresholds=a_2_3_4_5&other=9&list=constructor&kind=-1&order=%&page=1e9"
+    page.evaluate("address => { location.hash = address }", nonsense)  # as when a link is pasted
+    check_figures(page, DATA, FIRST)
+    expect(page.get_by_role("status")).to_contain_text("1–10")
+
+
+def test_themes(show):
     page = show(DATA, SYSTEMS)
     explorer = page.locator(".qa-explorer")
     expect(explorer).to_have_css("background-color", "rgb(255, 255, 255)")
-    page.emulate_media(color_scheme="dark")
+    prefer_dark(page)
     expect(explorer).to_have_css("background-color", "rgb(22, 24, 29)")
     page.get_by_label("Light or dark").click()
     expect(explorer).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+def test_the_theme_button_and_a_narrow_window(show):
+    page = show(DATA, SYSTEMS)
+    explorer = page.locator(".qa-explorer")
+    page.get_by_label("Light or dark").click()
+    expect(explorer).to_have_css("background-color", "rgb(22, 24, 29)")
     page.get_by_label("Compare with").select_option(label="vote")
     page.set_viewport_size({"width": 340, "height": 700})
-    expect(page.locator(".chart svg")).to_have_attribute("width", "308")
-    assert explorer.evaluate("explorer => explorer.scrollWidth") == 340
+    width = page.evaluate("document.documentElement.clientWidth")  # less Firefox's scroll bar
+    expect(page.locator(".chart svg")).to_have_attribute("width", str(width - 32))
+    assert explorer.evaluate("explorer => explorer.scrollWidth") == width <= 340
 
 
 def test_the_page_keeps_its_state_and_fills_a_frame(page, tmp_path):

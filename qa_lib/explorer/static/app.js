@@ -1,28 +1,37 @@
-// The controls and their state. `model` is anywidget's, and holds what Python sees: the model and thresholds.
+// The explorer's controls and layout. `model` is anywidget's, and holds the state that Python sees.
 
 const PAGE_SIZE = 10;
+const LONG_NAME = 24; // letters; a menu may cut a longer name
+const DEFAULT_VIEW = { other: null, list: "errors", query: "", kind: 0, slice: null, order: "data", page: 0 };
 
-function explorer(model, tables) {
+/** What the user has chosen to see. It may come from an address, so whatever doesn't fit is left out. */
+function checkedView(given, { systems, slices }) {
+  const index = (text, length) => (/^\d+$/.test(text) && Number(text) < length ? Number(text) : null);
+  const among = (name, choices) => (Object.hasOwn(choices, name) ? name : null);
+  return {
+    other: index(given.other, systems.length),
+    list: among(given.list, listTests({})) ?? DEFAULT_VIEW.list,
+    query: given.query ?? "",
+    kind: index(given.kind, slices.length) ?? 0,
+    slice: given.slice ?? null,
+    order: among(given.order, ORDERS) ?? DEFAULT_VIEW.order,
+    page: index(given.page, Infinity) ?? 0,
+  };
+}
+
+function explorer(model, tables, host) {
   const { systems } = tables;
-  const view = { other: null, list: "errors", query: "", kind: 0, slice: null, order: "data", page: 0 };
+  const view = checkedView(model.get("_view"), tables);
   const expanded = new Set();
-  let readings, rows, found, foundFor;
-  let dragging = false;
+  const widths = { root: 0, chart: 0 }; // kept, as asking for one in mid-draw would lay the page out twice
+  let readings, rows;
 
   const chosen = () => systems.findIndex(({ name }) => name === model.get("model"));
-  const reading = (index) => new Reading(systems[index], Number(model.get("_thresholds")[index]));
-
-  function share(name, value) {
-    model.set(name, value);
-    model.save_changes();
-  }
-
-  function setThreshold(threshold) {
-    share("_thresholds", model.get("_thresholds").with(chosen(), String(threshold)));
-  }
+  const reading = (index) => new Reading(tables, systems[index], Number(model.get("_thresholds")[index]));
 
   function choose(changes) {
     Object.assign(view, { page: 0 }, changes);
+    labels.close();
     draw();
     cards.scrollTop = 0;
   }
@@ -34,94 +43,71 @@ function explorer(model, tables) {
       { "aria-label": label, onchange: ({ target }) => onchange(target.value) },
       options.map(([value, text]) => h("option", { value }, text)),
     );
-  const names = systems.map(({ name }, index) => [index, name]);
-  const modelMenu = menu("Model", names, (index) => share("model", systems[index].name));
+  const numbered = systems.length > 1 && systems.some(({ name }) => name.length > LONG_NAME);
+  const names = systems.map(({ name }, index) => [index, numbered ? `${index + 1}. ${name}` : name]);
+  const modelMenu = menu("Model", names, (index) => share(model, "model", systems[index].name));
   const otherMenu = menu("Compare with", [["", "nothing"], ...names], (index) =>
     choose(index ? { other: Number(index), list: "disagree" } : { other: null }),
   );
   const kinds = tables.slices.map(({ kind }, index) => [index, kind[0].toUpperCase() + kind.slice(1)]);
-  const kindMenu = menu("Slice by", kinds, (index) => choose({ kind: Number(index), slice: null }));
+  const kindMenu = menu("Slice by", kinds, (index) => {
+    sliceSearch.value = "";
+    choose({ kind: Number(index), slice: null });
+  });
   const orderMenu = menu("Order", Object.entries(ORDERS), (order) => choose({ order }));
-  const slider = h("input.slider", {
-    type: "range",
-    "aria-label": "No-answer threshold",
-    oninput: () => {
-      setThreshold(positions(readings.now.system)[slider.value]);
-      dragging = true;
-    },
-    onchange: () => (dragging = false),
-    onpointerup: () => (dragging = false),
-    onblur: () => (dragging = false),
-  });
-  const typed = h("input.typed", {
-    "aria-label": "Threshold",
-    onchange: () => {
-      const value = Number(
-        typed.value
-          .replace("−", "-")
-          .replace(/∞|inf(inity)?/i, "Infinity")
-          .trim() || NaN,
-      );
-      if (!Number.isNaN(value)) setThreshold(value);
-      draw();
-    },
-  });
-  const toTuned = h("button.plain", { onclick: () => setThreshold(Number(readings.now.system.tuned)) });
-  const search = h("input.search", {
-    type: "search",
-    placeholder: "Search",
-    title: "Searches ids, titles, questions, answers and passages",
-    "aria-label": "Search",
-    oninput: () => choose({ query: search.value }),
-  });
-  const turn = (label, text, pages) =>
-    h("button.plain", { "aria-label": label, onclick: () => choose({ page: view.page + pages }) }, text);
-  const [previous, next] = [turn("Previous page", "‹", -1), turn("Next page", "›", 1)];
-  const save = h(
-    "button.plain",
-    { onclick: () => download("questions.csv", csv(tables, readings, rows)) },
-    "Export CSV",
+  const searchBox = (label, oninput, title) =>
+    h("input.search", { type: "search", placeholder: label, "aria-label": label, title, oninput });
+  const search = searchBox(
+    "Search",
+    () => choose({ query: search.value }),
+    "Searches ids, titles, questions, answers and passages",
   );
-  const theme = h(
-    "button.plain.theme",
-    { "aria-label": "Light or dark", title: "Light or dark", onclick: switchTheme },
-    "◐",
+  const sliceSearch = searchBox("Find a slice", draw);
+  const button = (text, onclick, label) =>
+    h("button.plain", { "aria-label": label, title: label, onclick }, text);
+  const previous = button("‹", () => choose({ page: view.page - 1 }), "Previous page");
+  const next = button("›", () => choose({ page: view.page + 1 }), "Next page");
+  const exports = [
+    button("Export Excel", () => download("questions.xlsx", workbook(sheet(tables, readings, rows)))),
+    button("Export CSV", () => download("questions.csv", csv(sheet(tables, readings, rows)))),
+  ];
+  const saveData = button("Download fixed data", () =>
+    download(`${tables.data.replace(/(\.[a-z]+)+$/i, "")}-fixed.json`, squadFile(tables)),
   );
 
-  const chart = h("div.chart", { onpointerdown: dragOnChart });
-  const [scores, tabs, slices] = [h("div.totals"), h("div.tabs"), h("div.slices")];
-  const [filters, range] = [h("div.filters"), h("span.range", { role: "status" })];
+  const [compared, scores, tabs, slices] = [
+    h("div.compared"),
+    h("div.totals"),
+    h("div.tabs"),
+    h("div.slices"),
+  ];
+  const [facts, filters, range] = [h("span.muted"), h("div.filters"), h("span.range", { role: "status" })];
   const cards = h("div.cards", { tabindex: 0, role: "region", "aria-label": "Questions" });
+  const threshold = thresholdControls((value) =>
+    share(model, "_thresholds", model.get("_thresholds").with(chosen(), String(value))),
+  );
+  const labels = labelBar(model, tables, cards);
+  const asker = model.get("_askable").length > 0 && askBox(model);
+  const whatIf = h(
+    "section.what-if",
+    { hidden: "" },
+    h("div.line", {}, h("b", {}, "What if"), link("leave", "Close", leaveWhatIf)),
+    asker && asker.element,
+  );
   const root = h(
     "div.qa-explorer.mathjax_ignore",
     { tabindex: -1, onkeydown: shortcut },
     h(
       "header.top",
       {},
-      h(
-        "div.title",
-        {},
-        h("h2", {}, tables.title),
-        h("span.muted", {}, `${tables.data} · ${counted(tables.ids.length, "question")} · ${tables.rule}`),
-      ),
+      h("div.title", {}, h("h2", {}, tables.title), facts),
       h("label", {}, h("span.label", {}, "Model"), modelMenu),
       systems.length > 1 && h("label", {}, h("span.label", {}, "Compare with"), otherMenu),
-      theme,
+      button("◐", switchTheme, "Light or dark"),
     ),
-    h(
-      "section.overview",
-      {},
-      h(
-        "div.tradeoff",
-        {},
-        h("div.line", {}, h("label", {}, h("b", {}, "No-answer threshold"), typed), toTuned),
-        chart,
-        slider,
-        h("div.ends", {}, h("span", {}, "← abstains more"), h("span", {}, "answers more →")),
-      ),
-      scores,
-    ),
-    h("div.toolbar", {}, tabs, search, orderMenu, save),
+    compared,
+    h("section.overview", {}, threshold.element, scores),
+    h("div.toolbar", {}, tabs, search, orderMenu, exports, saveData),
     h(
       "section.browse",
       {},
@@ -129,23 +115,21 @@ function explorer(model, tables) {
         "aside",
         {},
         h("div.heading", {}, kindMenu, h("span.label", {}, "Listed"), h("span.label", {}, "F1")),
+        sliceSearch,
         slices,
       ),
-      h(
-        "div.list",
-        {},
-        h("div.status", {}, filters, range, previous, next),
-        cards,
-        h(
-          "footer",
-          {},
-          h("span.gold", {}, "gold"),
-          h("span.predicted", {}, "predicted"),
-          h("span.withheld", {}, "best span, withheld"),
-          h("span.keys", {}, h("kbd", {}, "/"), " search ", h("kbd", {}, "n"), h("kbd", {}, "p"), " pages"),
-        ),
-      ),
+      h("div.list", {}, h("div.status", {}, filters, range, previous, next), cards, labels.element),
     ),
+    h(
+      "footer",
+      {},
+      h("details.terms", {}, h("summary", {}, "Terms"), termsPanel()),
+      h("span.gold", {}, "gold"),
+      h("span.predicted", {}, "predicted"),
+      h("span.withheld", {}, "best span, withheld"),
+      h("span.keys", {}, h("kbd", {}, "/"), " search ", h("kbd", {}, "n"), h("kbd", {}, "p"), " pages"),
+    ),
+    whatIf,
   );
 
   function switchTheme() {
@@ -154,63 +138,62 @@ function explorer(model, tables) {
   }
 
   function shortcut(event) {
-    const forNotebook = event.key === "Escape" || (event.shiftKey && event.key === "Enter");
-    if (forNotebook || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.stopPropagation(); // else JupyterLab takes Enter and the arrows, and "dd" deletes the cell
-    if (event.target.matches("select, input:not(.slider)")) return;
+    if (!claimKey(event) || event.target.matches("select, textarea, input:not(.slider)")) return;
     const action = { "/": () => search.focus(), n: () => next.click(), p: () => previous.click() }[event.key];
     if (!action) return;
     event.preventDefault();
     action();
   }
 
-  function dragOnChart(event) {
-    if (slider.disabled || event.button) return;
-    const move = ({ clientX }) => {
-      const { left, width } = chart.getBoundingClientRect();
-      slider.value = Math.round(
-        (slider.max * (clientX - left - PLOT.left)) / (width - PLOT.left - PLOT.right),
-      );
-      slider.dispatchEvent(new Event("input"));
-    };
-    event.preventDefault();
-    slider.focus({ preventScroll: true });
-    chart.setPointerCapture(event.pointerId);
-    chart.onpointermove = move;
-    chart.onlostpointercapture = () => ([chart.onpointermove, dragging] = [null, false]);
-    move(event);
+  function expand(i) {
+    if (!expanded.delete(i)) expanded.add(i);
+    drawCards();
+  }
+
+  function ask(i) {
+    whatIf.hidden = false;
+    asker.ask(tables.questions[i], passageOf(tables, i).text);
+    asker.focus();
+    whatIf.scrollIntoView({ block: "center" });
+  }
+
+  function leaveWhatIf() {
+    whatIf.hidden = true;
+    cards.focus();
   }
 
   function read() {
+    applyEdits(tables, model.get("_edits"));
     const last = readings?.now;
     const now = reading(chosen());
-    // "Just flipped" looks back to where the last drag, key press or assignment began.
     let before = readings?.before;
     if (last?.system !== now.system) {
       before = now;
-      if (view.other === chosen()) view.other = systems.indexOf(last.system); // the two swap sides
-    } else if (last.threshold !== now.threshold && !dragging) before = last;
-    if (last?.system !== now.system || last.threshold !== now.threshold) view.page = 0;
+      if (view.other === chosen()) view.other = last ? systems.indexOf(last.system) : null; // they swap sides
+      whatIf.hidden = true; // its answer was another model's
+    } else if (last.threshold !== now.threshold && !threshold.isMoving()) before = last;
+    if (last && (last.system !== now.system || last.threshold !== now.threshold)) view.page = 0;
     readings = { now, before, other: view.other === null ? null : reading(view.other) };
     if ((view.list === "disagree" && !readings.other) || (view.list === "flipped" && !now.system.margins))
       view.list = "errors";
-    if (foundFor !== `${chosen()} ${view.query}`) found = searched(tables, now.system, view.query);
-    foundFor = `${chosen()} ${view.query}`;
   }
 
-  function drawThreshold() {
-    const { system, threshold } = readings.now;
-    slider.disabled = typed.disabled = orderMenu.disabled = toTuned.hidden = !system.margins;
-    typed.value = system.margins ? short(threshold) : "";
-    if (!system.margins) {
-      refill(chart, h("p.empty", {}, "These predictions have no scores, so there is no threshold to move."));
-      return;
-    }
-    slider.max = system.stops.length + 1;
-    slider.value = nearestPosition(system, threshold);
-    slider.setAttribute("aria-valuetext", typed.value);
-    toTuned.textContent = `Go to ${system.tunedHere ? "best F1" : "tuned"} (${short(Number(system.tuned))})`;
-    refill(chart, plot(readings, chart.clientWidth || 600));
+  function drawControls() {
+    const { margins } = readings.now.system;
+    const edits = editedQuestions(tables).length;
+    const known = [tables.data, counted(tables.ids.length, "question"), tables.rule.name];
+    refill(facts, [...known, ...(edits ? [`${counted(edits, "label")} edited`] : [])].join(" · "));
+    const show = (control, value) => control.value !== String(value) && (control.value = value);
+    show(modelMenu, chosen());
+    show(otherMenu, view.other ?? "");
+    show(kindMenu, view.kind);
+    show(orderMenu, !margins && needsScores(view.order) ? "data" : view.order);
+    show(search, view.query);
+    for (const option of otherMenu.options) option.disabled = option.value === modelMenu.value;
+    for (const option of orderMenu.options) option.disabled = !margins && needsScores(option.value);
+    for (const each of exports) each.disabled = !rows.length;
+    sliceSearch.hidden = tables.slices[view.kind].labels.length <= FEW_SLICES;
+    saveData.hidden = !edits;
   }
 
   function drawCards() {
@@ -224,67 +207,76 @@ function explorer(model, tables) {
     // Not `disabled`, which would drop the keyboard's focus on the last page.
     previous.setAttribute("aria-disabled", view.page === 0);
     next.setAttribute("aria-disabled", view.page >= pages - 1);
-    save.disabled = !rows.length;
-    const narrow = root.clientWidth < 700;
+    const options = {
+      search: searchFor(readings.now, view.query),
+      narrow: widths.root < 700,
+      expand,
+      fix: (i) => labels.open(i, readings.now.system),
+      undo: labels.undo,
+      ask: model.get("_askable").includes(model.get("model")) && ask,
+    };
+    // A step of the slider changes few of the cards, so the others are not even built again.
+    const drawn = new Map([...cards.children].map((each) => [each.dataset.key, each]));
     const draft = (i) => {
-      const expand = () => {
-        if (!expanded.delete(i)) expanded.add(i);
-        drawCards();
-      };
-      return card(tables, readings, i, { whole: expanded.has(i), narrow, expand });
+      const sides = Object.values(readings).map((each) => each && [each.system.name, each.answers(i)]);
+      const shows = JSON.stringify([sides, tables.edits[i], view.query, options.narrow, expanded.has(i)]);
+      if (drawn.get(String(i))?.dataset.shows === shows) return drawn.get(String(i));
+      return filled(
+        card(tables, readings, i, { ...options, whole: expanded.has(i) }),
+        { "data-shows": shows },
+        [],
+      );
     };
     refill(cards, rows.length ? shown.map(draft) : emptyList(readings, view, choose));
   }
 
   function draw() {
     read();
-    modelMenu.value = chosen();
-    otherMenu.value = view.other ?? "";
-    for (const option of otherMenu.options) option.disabled = option.value === modelMenu.value;
-    orderMenu.value = readings.now.system.margins ? view.order : "data";
-    if (search.value !== view.query) search.value = view.query;
-    const selection = select(tables, readings, { ...view, found });
+    const selection = select(tables, readings, view, searchFor(readings.now, view.query));
     const lists = listsPanel(readings, view, choose);
     rows = selection.rows;
-    drawThreshold();
+    drawControls();
     drawCards();
+    threshold.draw(readings, widths.chart);
+    labels.draw();
+    refill(compared, comparedPanel(readings));
     refill(scores, scoresPanel(readings, view, choose));
     refill(tabs, lists.tabs);
     refill(filters, filtersPanel(tables, view, choose), lists.note && h("span.note.muted", {}, lists.note));
-    refill(slices, slicesPanel(selection.slices, view, choose));
+    refill(slices, slicesPanel(selection.slices, sliceSearch.value, view, choose));
+    share(model, "_view", { ...view });
   }
 
-  return { root, chart, draw };
-}
+  function measure() {
+    const [before, width] = [widths.chart, threshold.element.clientWidth];
+    Object.assign(widths, { root: root.clientWidth, chart: width });
+    if (!readings || width !== before) draw();
+  }
 
-async function render({ model, el }) {
-  const unzipped = new Blob([model.get("_tables")]).stream().pipeThrough(new DecompressionStream("gzip"));
-  const { root, chart, draw } = explorer(model, await new Response(unzipped).json());
-  el.append(root);
-  draw();
-  model.on("change:model", draw);
-  model.on("change:_thresholds", draw);
+  host.append(root);
+  measure();
+  for (const name of ["model", "_thresholds", "_edits"]) model.on(`change:${name}`, draw);
   // A notebook attaches the output later, and may resize it at any time.
-  const resizes = new ResizeObserver(() => chart.clientWidth && draw());
-  resizes.observe(chart);
-  return () => resizes.disconnect();
+  const resizes = new ResizeObserver(measure);
+  resizes.observe(threshold.element);
+  document.addEventListener("selectionchange", labels.followSelection);
+  function remove() {
+    resizes.disconnect();
+    document.removeEventListener("selectionchange", labels.followSelection);
+  }
+  return { shortcut, remove };
 }
 
-/** The saved page runs the same `render`, with a plain object in the kernel's place. */
-function renderOffline(state) {
-  const bytes = atob(document.getElementById("tables").textContent);
-  state._tables = new Uint8Array(bytes.length).map((_, at) => bytes.charCodeAt(at));
-  const listeners = {};
-  const model = {
-    get: (name) => state[name],
-    set(name, value) {
-      state[name] = value;
-      listeners[`change:${name}`]();
-    },
-    on: (event, listener) => (listeners[event] = listener),
-    save_changes() {},
-  };
-  render({ model, el: document.body });
+/** The tables of tables.py, with room for what the browser adds to them. */
+async function unpacked(gzipped) {
+  const stream = new Blob([gzipped]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const tables = await new Response(stream).json();
+  return { ...tables, original: [...tables.golds], edits: {}, passages: [], cache: {} };
 }
 
-export default { render };
+async function renderExplorer({ model, el }) {
+  const tables = await unpacked(model.get("_tables"));
+  // A cell that is run again starts without edits, so it gets them back from the browser.
+  share(model, "_edits", { ...remembered(model.get("_digest")), ...model.get("_edits") });
+  return explorer(model, tables, el).remove;
+}

@@ -1,66 +1,29 @@
 // One question: its gold answers, and for each system its answer, the marked passage and the details.
 
 const WHOLE_PASSAGE = 700; // characters; a longer passage shows only the neighbourhood of its marks
-const REACH = 170; // characters on each side of a mark
 
-/** The stretches of a long passage around the marks, cut between words where it has them. */
-function excerpts(context, marks) {
-  const cut = (at, direction) => {
-    if (at <= 0 || at >= context.length) return at <= 0 ? 0 : context.length;
-    const blank = direction < 0 ? context.lastIndexOf(" ", at) + 1 : context.indexOf(" ", at);
-    if (blank > 0 && Math.abs(blank - at) < 30) return blank;
-    return /[\udc00-\udfff]/.test(context[at]) ? at + 1 : at; // never inside an emoji
-  };
-  const ranges = [];
-  const centres = marks.length ? marks.toSorted((a, b) => a.start - b.start) : [{ start: 0, end: REACH }];
-  for (const { start, end } of centres) {
-    const [from, to] = [cut(start - REACH, -1), cut(end + REACH, 1)];
-    const last = ranges.at(-1);
-    if (last && from <= last[1] + 40) last[1] = Math.max(last[1], to);
-    else ranges.push([from, to]);
-  }
-  return ranges;
-}
-
-/** A stretch of the passage, cut wherever a mark starts or ends, as marks may overlap. */
-function marked(context, marks, [from, to]) {
-  const inside = marks.flatMap(({ start, end }) => [start, end]).filter((at) => from < at && at < to);
-  const cuts = [...new Set([from, ...inside, to])].sort((a, b) => a - b);
-  return cuts.slice(1).map((end, n) => {
-    const text = context.slice(cuts[n], end);
-    const kinds = new Set(
-      marks.filter((mark) => mark.start < end && mark.end > cuts[n]).map(({ kind }) => kind),
-    );
-    return kinds.size ? h(["mark", ...kinds].join("."), {}, text) : text;
-  });
-}
-
-function passage(tables, reading, i, { whole, narrow, expand }) {
-  const context = tables.contexts[tables.context[i]];
-  const mark =
-    (kind) =>
-    ([text, start]) =>
-      start === null ? [] : { kind, start, end: start + text.length };
+function cardPassage(tables, reading, i, { search, whole, narrow, expand }) {
+  const passage = passageOf(tables, i);
+  const place = reading.system.places[i];
   const marks = [
-    ...tables.golds[i].flatMap(mark("gold")),
-    ...reading.system.spans[i].slice(0, 1).flatMap(mark(reading.answers(i) ? "predicted" : "withheld")),
+    ...tables.golds[i].flatMap(([text, start]) => passage.markText("gold", text, start)),
+    ...passage.mark(reading.answers(i) ? "predicted" : "withheld", place),
   ];
-  const fits = context.length <= (narrow ? WHOLE_PASSAGE / 2 : WHOLE_PASSAGE);
-  const ranges = whole || fits ? [[0, context.length]] : excerpts(context, marks);
-  const cutShort = ranges.at(-1)[1] < context.length;
-  const hidesText = ranges.length > 1 || ranges[0][0] > 0 || cutShort;
-  const gap = (text) => h("span.muted", {}, text);
+  const fits = passage.text.length <= (narrow ? WHOLE_PASSAGE / 2 : WHOLE_PASSAGE);
+  const ranges =
+    whole || fits ? passage.whole : excerpts(passage.text, [...marks, ...search.firstIn(passage)]);
+  const hidesText = String(ranges) !== String(passage.whole);
   return h(
     "p.passage",
-    { dir: "auto" },
-    ranges.map((range) => [
-      range[0] > 0 && gap(range === ranges[0] ? "… " : " … "),
-      marked(context, marks, range),
-    ]),
-    cutShort && gap(" …"),
-    (whole || hidesText) &&
-      h("button.link", { "data-key": `whole-${i}`, onclick: expand }, whole ? "Show less" : "Whole passage"),
+    { dir: passage.direction },
+    stretches(passage.text, ranges, marks, search.words),
+    (whole || hidesText) && link(`whole-${i}`, whole ? "Show less" : "Whole passage", () => expand(i)),
   );
+}
+
+/** A short text of question `i`, in its own direction and with the search's words marked. */
+function written(selector, tables, i, text, { words }) {
+  return h(selector, { dir: direction(text, passageOf(tables, i)) }, marked(text, matches(text, words)));
 }
 
 function badge(reading, i) {
@@ -87,19 +50,19 @@ function votes(members, i) {
         "span.chip.vote",
         { title: OUTCOMES[error].label },
         h(`b.type${error}`, {}, error ? "✗" : "✓"),
-        answer || h("i", {}, "abstain"),
+        answer ? h("bdi", {}, answer) : h("i", {}, "abstain"),
         h("small", {}, camp.map(({ name }) => name).join(", ")),
       );
     });
 }
 
 function verdict(tables, reading, i, options) {
-  const { name, spans, margins, members } = reading.system;
+  const { name, spans, places, margins, members } = reading.system;
   const [best, ...runnersUp] = spans[i];
   const offered = Boolean(best?.[0]);
-  const quoted = (kind, [text, start]) => [
-    h(`span.${kind}`, { dir: "auto" }, text),
-    start === null && h("span.muted", {}, " (not in the passage)"),
+  const quoted = (kind, [text]) => [
+    written(`span.${kind}`, tables, i, text, options.search),
+    !places[i] && h("span.muted", {}, " (not in the passage)"),
   ];
   const detail = (label, chips) => chips.length > 0 && h("div.chips", {}, h("span.label", {}, label), chips);
   return h(
@@ -108,25 +71,30 @@ function verdict(tables, reading, i, options) {
     h(
       "div.line",
       {},
-      h("span.label", { title: name }, options.named ? name : "Answer"),
+      h("span.label", {}, options.named ? name : "Answer"),
       h(
         "span.answer",
         {},
         reading.answers(i) ? quoted("predicted", best) : h("i", {}, "abstains"),
         !reading.answers(i) && offered && [h("span.muted", {}, ", withholding "), quoted("withheld", best)],
       ),
-      margins && h("span.margin", {}, offered ? `margin ${short(margins[i])}` : "no span offered"),
+      margins &&
+        h(
+          "span.margin",
+          { title: exact(margins[i]) },
+          offered ? `margin ${short(margins[i])}` : "no span offered",
+        ),
       options.named && badge(reading, i),
     ),
-    passage(tables, reading, i, options),
+    cardPassage(tables, reading, i, options),
     detail(
       "Runners-up",
-      runnersUp.map(([text, , score]) => {
-        const behind = score !== null && best[2] !== null && signed(score - best[2], short);
+      runnersUp.map(([text, score]) => {
+        const behind = score !== null && best[1] !== null && signed(score - best[1], short);
         return h(
           "span.chip",
           {},
-          text,
+          h("bdi", {}, text),
           behind && h("small", { title: "Its score less the best span's" }, behind),
         );
       }),
@@ -136,16 +104,20 @@ function verdict(tables, reading, i, options) {
 }
 
 function card(tables, { now, before, other }, i, options) {
-  const golds = [...new Set(tables.golds[i].map(([text]) => text))];
+  const golds = (selector, answers) =>
+    answers.length
+      ? goldTexts(answers).map((text) => written(selector, tables, i, text, options.search))
+      : h("i", {}, "no answer");
+  const source = [tables.titles[i], tables.ids[i]].filter(Boolean).join(" · ");
   const flipped = now.answers(i) !== before.answers(i);
   const shown = other ? [now, other] : [now];
   return h(
     "article.card",
-    { "data-id": tables.ids[i] },
+    { "data-id": tables.ids[i], "data-key": i },
     h(
       "header",
       {},
-      h("h3", { dir: "auto" }, tables.questions[i]),
+      written("h3", tables, i, tables.questions[i], options.search),
       flipped &&
         h("span.badge.flipped", {}, `Just flipped · was ${OUTCOMES[before.error(i)].name.toLowerCase()}`),
       !other && badge(now, i),
@@ -154,13 +126,23 @@ function card(tables, { now, before, other }, i, options) {
       "div.line",
       {},
       h("span.label", {}, "Gold"),
+      h("span.golds", {}, golds("span.gold", tables.golds[i])),
+      h("span.source", {}, marked(source, matches(source, options.search.words))),
       h(
-        "span.golds",
+        "span.actions",
         {},
-        golds.length ? golds.map((text) => h("span.gold", { dir: "auto" }, text)) : h("i", {}, "no answer"),
+        link(`fix-${i}`, "Fix label", () => options.fix(i)),
+        options.ask && link(`ask-${i}`, "What if", () => options.ask(i)),
       ),
-      h("span.source", {}, [tables.titles[i], tables.ids[i]].filter(Boolean).join(" · ")),
     ),
+    isEdited(tables, i) &&
+      h(
+        "div.line.edited",
+        {},
+        h("span.label", {}, "Was"),
+        h("span.golds", {}, golds("s", tables.original[i])),
+        link(`undo-${i}`, "Undo", () => options.undo(i)),
+      ),
     h(
       other ? "div.verdicts.pair" : "div.verdicts",
       {},

@@ -1,12 +1,13 @@
 // The parts that are drawn afresh at each change. `view` is what the user chose, and `choose` changes it.
 
 const SCORES = [
-  ["f1", "F1", "Word overlap with the gold answer"],
-  ["exact", "EM", "Exact match"],
-  ["avna", "AvNA", "Answering or abstaining was the right call"],
+  ["f1", "F1", "How far the words of an answer overlap with a gold answer's, in percent"],
+  ["exact", "EM", "The share of questions with an exact match, or a right abstention"],
+  ["avna", "AvNA", "The share of questions where answering or abstaining was the right call"],
   ["answered", "Answered", "The share of questions that got an answer"],
 ];
 const MOST_SLICES = 100;
+const FEW_SLICES = 12; // more get a search box
 
 function scoresPanel({ now, other }, view, choose) {
   const percent = (number) => number.toFixed(1);
@@ -44,14 +45,47 @@ function scoresPanel({ now, other }, view, choose) {
   ];
 }
 
+/** The names in full, where a menu may have cut one or two are compared, each with its threshold. */
+function comparedPanel({ now, other }) {
+  const side = (label, { system, threshold }) =>
+    h(
+      "p",
+      {},
+      h("span.label", {}, label),
+      h("b", {}, system.name),
+      h("span.muted", {}, system.margins ? `threshold ${exact(threshold)}` : "no scores"),
+    );
+  return (other || now.system.name.length > LONG_NAME) && [side("Model", now), other && side("vs", other)];
+}
+
+/** The terms of the page, for whoever is sent it. */
+function termsPanel() {
+  const terms = [
+    ["Gold", "A right answer, according to the data. Select text in a passage to correct it"],
+    ["Span", "A stretch of the passage. A model answers with its best span, or abstains"],
+    ["Margin", "A model's score for “no answer”, less the score of its best span"],
+    ["Threshold", "A model abstains where its margin is above this number"],
+    ...SCORES.map(([, label, meaning]) => [label, meaning]),
+    ["Slice", "The questions that share a question word, a length or an article"],
+    ["Just flipped", "The questions that the last move of the threshold changed"],
+    ["Runners-up", "The next best spans, each with its score less the best span's"],
+  ];
+  return h(
+    "dl",
+    {},
+    terms.map(([term, meaning]) => [h("dt", {}, term), h("dd", {}, `${meaning}.`)]),
+  );
+}
+
 /** The tabs of the lists, and a sentence on the chosen one. */
 function listsPanel(readings, view, choose) {
   const { now, before, other } = readings;
   const tests = listTests(readings);
   const size = now.system.spans.length;
   const errors = now.errors();
-  const flips = tally(tests.flipped, now, before);
-  const disputes = other && tally(tests.disagree, now, other);
+  const flips = tally(between(now, before), tests.flipped, now, before);
+  const disputes = other && tally(ordered(now, "data"), tests.disagree, now, other);
+  const edits = editedQuestions(now.tables).length;
   const open = view.list.startsWith("type") ? "errors" : view.list;
   const tab = (list, label, number) =>
     toggle("button.tab", list, open === list, () => choose({ list }), label, h("small", {}, count(number)));
@@ -60,24 +94,30 @@ function listsPanel(readings, view, choose) {
     tab("correct", "Correct", size - errors),
     now.system.margins && tab("flipped", "Just flipped", flips.size),
     other && tab("disagree", "Disagree", disputes.size),
+    (edits > 0 || open === "edited") && tab("edited", "Edited", edits),
     tab("all", "All", size),
   ];
   let note = {
     errors: "No exact match. Click an error type or a slice to narrow the list.",
     correct: "An exact match, or a right abstention.",
+    edited: "Every score uses these labels. Your original file stays as it is.",
   }[view.list];
   if (view.list === "flipped" && flips.size) {
-    const move = `From ${short(before.threshold)} to ${short(now.threshold)}`;
+    const move = `From ${exact(before.threshold)} to ${exact(now.threshold)}`;
     note = `${move}: ${count(flips.first)} fixed, ${count(flips.second)} broken.`;
   } else if (view.list === "disagree") {
     note = `Only ${now.system.name} is right on ${count(disputes.first)}, `;
     note += `only ${other.system.name} on ${count(disputes.second)}.`;
   }
+  if (view.order === "suspect" && ["errors", "all"].includes(view.list))
+    note = "First come the questions where the models are surest of another answer than the gold.";
   // The sentence speaks of the whole list, so it would mislead beside a part of it.
   return { tabs, note: view.slice === null && !view.query.trim() ? note : null };
 }
 
-function slicesPanel(slices, view, choose) {
+function slicesPanel(all, query, view, choose) {
+  const words = wordsOf(query);
+  const slices = all.filter(({ name, size }) => size && words.every((word) => folded(name).includes(word)));
   // Lengths read best in their own order, and names by size.
   const numeric = slices.filter(({ name }) => /^\W*\d/.test(name)).length > slices.length / 2;
   const firstNumber = ({ name }) => Number(name.replaceAll(",", "").match(/\d+/)?.[0] ?? -1);
@@ -90,8 +130,8 @@ function slicesPanel(slices, view, choose) {
       return toggle(
         "button.slice",
         `slice-${index}`,
-        view.slice === index,
-        () => choose({ slice: view.slice === index ? null : index }),
+        view.slice === name,
+        () => choose({ slice: view.slice === name ? null : name }),
         h("span.name", { title: `${name}: ${counted(size, "question")}` }, name || "(none)"),
         h("span.listed", {}, count(listed)),
         h("span.f1", {}, f1.toFixed(1)),
@@ -99,7 +139,8 @@ function slicesPanel(slices, view, choose) {
       );
     }),
     slices.length > MOST_SLICES &&
-      h("p.muted", {}, `The ${MOST_SLICES} largest of ${count(slices.length)}. Search for others.`),
+      h("p.muted", {}, `The ${MOST_SLICES} largest of ${count(slices.length)}. Find the others by name.`),
+    !slices.length && h("p.muted", {}, "No slice has this name."),
   ];
 }
 
@@ -112,11 +153,11 @@ function filtersPanel(tables, view, choose) {
       label,
       " ×",
     );
-  const { kind, labels } = tables.slices[view.kind];
+  const { kind } = tables.slices[view.kind];
   const type = OUTCOMES[view.list.match(/^type(\d)/)?.[1]];
   return [
     type && filter("type", `${type.name} · ${type.label}`, { list: "errors" }),
-    view.slice !== null && filter("slice", `${kind}: ${labels[view.slice]}`, { slice: null }),
+    view.slice !== null && filter("slice", `${kind}: ${view.slice}`, { slice: null }),
   ];
 }
 
@@ -129,10 +170,8 @@ function emptyList({ now, before }, view, choose) {
     "p.empty",
     {},
     filtered ? "No question matches these filters." : "No question is in this list.",
-    h(
-      "button.link",
-      { onclick: () => choose({ query: "", slice: null, list: filtered ? view.list : "all" }) },
-      filtered ? "Clear the filters" : "Show all",
+    link("clear", filtered ? "Clear the filters" : "Show all", () =>
+      choose({ query: "", slice: null, list: filtered ? view.list : "all" }),
     ),
   );
 }

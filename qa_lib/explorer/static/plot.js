@@ -19,11 +19,12 @@ function ticks(low, high, most) {
   return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, n) => (first + n) * step);
 }
 
+/** The picture, and a function that moves its marker to a reading. */
 function plot({ now, other }, width) {
   const { system } = now;
   const { stops } = system;
-  const curve = (system.curve ??= positions(system).map((threshold) => new Reading(system, threshold)));
-  const tuned = new Reading(system, Number(system.tuned));
+  const curve = positions(system).map((threshold) => now.at(threshold));
+  const tuned = now.at(now.tuned);
   const [left, right] = [PLOT.left, width - PLOT.right];
 
   const xAt = (position) => left + ((right - left) * position) / (curve.length - 1);
@@ -59,9 +60,15 @@ function plot({ now, other }, width) {
   const edge = (layers) => trace((reading) => yErrors(pile(reading, layers)));
 
   const [top, bottom] = [PLOT.f1[0] - 6, PLOT.errors[1]];
-  const [xNow, xTuned] = [x(now.threshold), x(tuned.threshold)];
+  const xTuned = x(tuned.threshold);
   const anchor = xTuned < left + 70 ? "start" : xTuned > right - 70 ? "end" : "middle";
-  return svg(
+  const dot = svg("circle", { class: "now", r: 4 });
+  const marker = svg("g", {}, rule("now", 0, top, 0, bottom), dot);
+  function mark(reading) {
+    marker.style.transform = `translateX(${x(reading.threshold)}px)`;
+    dot.setAttribute("cy", f1At(reading));
+  }
+  const picture = svg(
     "svg",
     { width, height: PLOT.height, role: "img", "aria-label": "F1 and the error counts at each threshold" },
     axis(ticks(lowF1, highF1, 3), yF1),
@@ -70,7 +77,7 @@ function plot({ now, other }, width) {
       svg("polygon", { class: type, points: [...edge(n + 1), ...edge(n).reverse()].join(" ") }),
     ),
     other && rule("other", left, f1At(other), right, f1At(other)),
-    other && text("other", right, f1At(other) - 4, "end", other.system.name),
+    other && text("other", right, f1At(other) - 4, "end", "compared model"),
     svg("polyline", { class: "f1", points: trace(f1At).join(" ") }),
     text("name", 0, PLOT.f1[0] - 9, "start", "F1"),
     text("name", 0, PLOT.errors[0] - 8, "start", "Errors"),
@@ -78,8 +85,8 @@ function plot({ now, other }, width) {
       text("tick", x(value), bottom + 14, "middle", short(value)),
     ),
     rule("tuned", xTuned, top, xTuned, bottom),
-    text("tuned", xTuned, top - 5, anchor, system.tunedHere ? "best F1 on this data" : "tuned"),
-    rule("now", xNow, top, xNow, bottom),
-    svg("circle", { class: "now", cx: xNow, cy: f1At(now), r: 4 }),
+    text("tuned", xTuned, top - 5, anchor, system.tuned ? "tuned" : "best F1 on this data"),
+    marker,
   );
+  return { picture, mark };
 }
