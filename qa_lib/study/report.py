@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+from collections import UserDict
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -26,6 +27,8 @@ from qa_lib.explorer.widget import Explorer, explore
 from qa_lib.storage import cache_dir
 from qa_lib.study.claims import SEED, Claim, Finding
 from qa_lib.study.outputs import STAGING, Outputs
+from qa_lib.study.paths import ShortPaths
+from qa_lib.study.phone import ON_PHONE, for_phone
 
 HEADINGS = {
     "train_questions": "trained on",
@@ -55,6 +58,17 @@ KEPT = [
     "auroc",
 ]
 OWN_HEADINGS = HEADINGS | {"untuned_select_f1": "F1 at its own threshold", "f1": "F1", "select_f1": ""}
+
+
+class StoredReaders(UserDict[str, Any]):
+    """Folders by system. Each becomes its reader only when a question is put to it."""
+
+    def __getitem__(self, name: str) -> Any:
+        from qa_lib.models.reader import Reader
+
+        if isinstance(self.data[name], Path):
+            self.data[name] = Reader.load(self.data[name])
+        return self.data[name]
 
 
 @dataclass
@@ -123,13 +137,15 @@ class Report:
 
     def figure(self, plot: Callable[..., Figure], *arguments: Any, title: str) -> Image:
         """Draw one of `analysis.plots`, and keep it in the output folder as PNG and as PDF."""
-        figure, png = plot(*arguments, title=f"{title} ({self.label})"), io.BytesIO()
+        named = map(ShortPaths(self.records).in_labels, arguments)
+        figure, png = plot(*named, title=f"{title} ({self.label})"), io.BytesIO()
         figure.savefig(png, format="png", metadata={"Software": None})
         self.save(f"figures/{self.notebook}-{plot.__name__}.png", png.getvalue())
         if self.out:
             figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
             self.save(f"figures/{self.notebook}-{plot.__name__}.pdf", pdf.getvalue())
-        return Image(png.getvalue(), alt=title)
+        narrow = for_phone(figure) if STAGING in os.environ else None  # only the command makes a page
+        return Image(png.getvalue(), alt=title, metadata=narrow and {ON_PHONE: narrow})
 
     def _scores(self) -> pd.DataFrame:
         records = pd.DataFrame(self.records.values()).set_index("name")
@@ -200,11 +216,23 @@ class Report:
         self.save(f"verdicts/{self.notebook}.json", json.dumps(stored, indent=1) + "\n", always=True)
 
     def explorer(self, first: str | None = None) -> Explorer:
-        systems = ({first: self.systems[first]} if first in self.systems else {}) | self.systems
+        """The explorer of all systems. Those whose weights are here can be asked "What if"."""
+        short = ShortPaths(self.records)
+        names = sorted(self.systems, key=lambda name: name != first)
+        systems = {short(name): self.systems[name] for name in names}
         tuned = {name: each.threshold for name, each in systems.items() if each.margins is not None}
-        widget = explore(self.data, systems, title=f"Errors on {self.part} ({self.label})", tuned=tuned)
+        folders = {short(name): _reader_folder(self.records.get(name, {})) for name in names}
+        readers = StoredReaders({name: folder for name, folder in folders.items() if folder})
+        title = f"Errors on {self.part} ({self.label})"
+        widget = explore(self.data, systems, title=title, tuned=tuned, reader=readers)
         self.save(f"explorers/{self.notebook}.html", widget.html())
         return widget
+
+
+def _reader_folder(record: dict[str, Any]) -> Path | None:
+    if "saved" in record:
+        return Path(record["saved"])
+    return folder if "run" in record and (folder := Path(record["run"], "reader")).is_dir() else None
 
 
 def claims_table(claims: Iterable[dict[str, Any]]) -> pd.DataFrame:
