@@ -57,44 +57,45 @@ class Claim:
     source: str = "Our own"
     theirs: str = ""  # the gain that the source reports
 
+    @property
+    def rows(self) -> set[str]:
+        return {name.partition(" @ ")[0] for name in (*self.gain, *self.beyond)}
+
     def judge(self, data: Dataset, systems: Mapping[str, Predictions]) -> Finding:
-        """On each question's gain, averaged over the seeds that every system has."""
+        """On each question's gain, with each row averaged over its seeds."""
         terms = [name.partition(" @ ") for name in (*self.gain, *self.beyond)]
-        endings = dict.fromkeys(["", *(found[0] for name in systems if (found := SEED.search(name)))])
-        seeds = [seed for seed in endings if all(name + seed in systems for name, *_ in terms)]
-        if not seeds:
+        seeds: dict[str, list[Predictions]] = {}
+        for name, system in systems.items():
+            seeds.setdefault(name if name in self.rows else SEED.sub("", name), []).append(system)
+        if not seeds.keys() >= self.rows:
             return Finding("not run")
         gains, span_gains = np.zeros((2, len(data)))
         for (name, _, threshold), sign in zip(terms, (1, -1, -1, 1), strict=False):
-            for system in (systems[name + seed] for seed in seeds):
-                scored, weight = score(data, system), 100 * sign / len(seeds)
+            for system in seeds[name]:
+                scored, weight = score(data, system), 100 * sign / len(seeds[name])
                 gains += weight * scored.at(float(threshold or system.threshold))[self.figure]
                 span_gains += weight * scored.span_f1
         answerable = data.subset(example.id for example in data if example.answers)
         gain = interval(gains, data)
         span_gain = (
-            interval(span_gains[scored.answerable], answerable) if span_gains.any() and answerable else None
+            interval(span_gains[scored.answerable], answerable) if len(self.rows) > 1 and answerable else None
         )
-        names, line = [name for name, *_ in terms], 100 * scored.abstain_score.mean()
-        scores = [np.mean([evaluate(data, systems[name + seed])["f1"] for seed in seeds]) for name in names]
+        line = 100 * scored.abstain_score.mean()
+        scores = [np.mean([evaluate(data, each)["f1"] for each in seeds[name]]) for name in self.rows]
         if span_gain and any(is_silent(f1, line) for f1 in scores):  # a lead over silence shows nothing
-            luck = _luck(
-                names, systems, lambda each: 100 * score(data, each).span_f1[scored.answerable].mean()
-            )
+            luck = self._luck(seeds, lambda each: 100 * score(data, each).span_f1[scored.answerable].mean())
             verdict = VERDICTS[direction(span_gain, luck=luck)] + IN_SPANS
         else:
-            luck = _luck(names, systems, lambda each: evaluate(data, each)["f1"])
+            luck = self._luck(seeds, lambda each: evaluate(data, each)["f1"])
             verdict = VERDICTS[direction(gain, all(is_silent(f1, line) for f1 in scores), luck)]
         if self.stand_in:
             verdict = f"can't be told without the published {self.stand_in}"
-        return Finding(verdict, gain, span_gain, len(seeds), luck)
+        return Finding(verdict, gain, span_gain, min(len(seeds[name]) for name in self.rows), luck)
 
-
-def _luck(
-    names: list[str], systems: Mapping[str, Predictions], figure: Callable[[Predictions], float]
-) -> float:
-    """The widest range of a figure over one row's seeds. A row with one seed may be as lucky as any other."""
-    seeded = {SEED.sub("", name) for name in systems if SEED.search(name)}
-    rows = set(names) if seeded.issuperset(names) else seeded
-    figures = ([figure(each) for name, each in systems.items() if SEED.sub("", name) == row] for row in rows)
-    return float(max(map(np.ptp, figures), default=0))
+    def _luck(self, seeds: Mapping[str, list[Predictions]], figure: Callable[[Predictions], float]) -> float:
+        """The widest range of a figure over a row's seeds. A row with one may be as lucky as any other."""
+        if len(self.rows) == 1:  # at two thresholds, and so with the same luck on both sides
+            return 0.0
+        seeded = {name for name, each in seeds.items() if len(each) > 1}
+        rows = self.rows if self.rows <= seeded else seeded
+        return float(max((np.ptp(list(map(figure, seeds[name]))) for name in rows), default=0))

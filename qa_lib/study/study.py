@@ -115,6 +115,11 @@ class Study:
             if config.training.epochs and not SEED.search(name)
         }
 
+    def with_luck(self, rows: Rows, *names: str) -> dict[str, Config]:
+        """The rows, with three seeds for these where the profile can afford it. Verdicts heed their range."""
+        count = 3 if self.profile in ("cpu", "published") else 1
+        return {**rows, **self.with_seeds({name: rows[name] for name in names}, count)}
+
     def plan(self, rows: Rows) -> Iterator[tuple[str, Config, Dataset | Published]]:
         """Each row's name, configuration and training questions. It starts the study afresh.
 
@@ -230,7 +235,7 @@ class Study:
         """Judge that one system beats another on the report half. It is listed if both are among the rows."""
         claim = Claim(text, (better, worse), **details)
         finding = claim.judge(self.report, self.systems)
-        if all(name.partition(" @ ")[0] in self.records for name in (*claim.gain, *claim.beyond)):
+        if claim.rows <= self.records.keys():
             self.show.findings[text] = claim, finding
         return finding
 

@@ -70,11 +70,18 @@ def test_a_claim_without_its_runs_has_no_figure():
     assert (found.verdict, found.gain) == ("not run", None)
 
 
-def test_only_seeds_that_both_sides_have_are_averaged():
+def test_each_row_is_averaged_over_its_own_seeds():
     seeds = {
         "good + seed=1": SYSTEMS["fair"],
         "fair + seed=1": SYSTEMS["poor"],
-        "good + seed=2": SYSTEMS["poor"],
+        "good + seed=2": SYSTEMS["fair"],
     }
     found = Claim("", ["good", "fair"]).judge(DATA, SYSTEMS | seeds)
-    assert (found.gain.mean, found.span_gain.mean, found.seeds) == pytest.approx((20, 20, 2))
+    assert (found.gain.mean, found.span_gain.mean, found.seeds) == pytest.approx((15, 15, 2))
+
+
+def test_the_seed_is_no_excuse_for_a_row_against_itself():
+    found = Claim("", ["poor @ 0", "poor @ -2"]).judge(
+        DATA, SYSTEMS | {"good + seed=1": right_when(bool).at(-2)}
+    )
+    assert (found.luck, found.verdict, found.span_gain) == (0, "holds", None)

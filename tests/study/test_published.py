@@ -49,28 +49,39 @@ def test_each_verdict_between_runs_is_what_they_give_and_is_on_the_page(squad_de
     systems = {name: each.at(qa.tune_threshold(select, each)) for name, each in runs.items()}
     files = [json.loads(path.read_bytes()) for path in (NOTEBOOKS / "verdicts").iterdir()]
     judged = 0
-    for claim in (claim for stored in files for claim in stored["claims"]):
+    for claim, rows in ((claim, stored["rows"]) for stored in files for claim in stored["claims"]):
         stated = claim.pop("finding")
         assert f"| {claim['claim']} | {stated['verdict']} |" in PAGE
-        if claim["gain"] and (found := Claim(**claim).judge(report, systems)).gain:
+        own = {row["name"]: systems[row["name"]] for row in rows}
+        if claim["gain"] and (found := Claim(**claim).judge(report, own)).gain:
             assert (found.verdict, list(found.gain)) == (stated["verdict"], pytest.approx(stated["gain"]))
             judged += 1
     assert judged >= 30
 
 
+def test_the_rows_of_a_claim_trained_on_the_same_questions():
+    for path in (NOTEBOOKS / "verdicts").iterdir():
+        stored = json.loads(path.read_bytes())
+        facts = [(row["name"], qa.Run(published_run(row["name"])).provenance) for row in stored["rows"]]
+        digests = {name: each["train_digest"] for name, each in facts if each["train_questions"]}
+        for claim in stored["claims"]:
+            names = Claim("", claim["gain"], claim["beyond"]).rows & digests.keys()
+            assert len({digests[name] for name in names}) <= 1, claim["claim"]
+
+
 def test_published_runs_are_found_by_their_settings(shared):
+    row = "glove + bidaf + all questions"
+
     def rows(**given):
-        study = qa.Study(
-            "aoa", {"profile": "published", "data": str(shared / "squad"), "runs": "glove + bidaf", **given}
-        )
+        study = qa.Study("aoa", {"profile": "published", "data": str(shared / "squad"), "runs": row, **given})
         for name, config, questions in study.plan({}):
             with study.trying(name):
                 study.add(name, qa.train(config, questions, study.dev))
         return study
 
-    assert rows(seed=1).runs["glove + bidaf"].folder == published_run("glove + bidaf + seed=1")
+    assert rows(seed=1).runs[row].folder == published_run(f"{row} + seed=1")
     assert len(rows(dev_questions=500).report) < 500
-    assert "glove + bidaf (3 seeds)" in rows(seeds=3).show.results().data
+    assert f"{row} (3 seeds)" in rows(seeds=3).show.results().data
     for given in {"seed": 7}, {"epochs": 9}, {"train_questions": 500}:
         with pytest.raises(
             UnavailableError, match=f"is published. The nearest has {next(iter(given))}=.*profile cpu"
@@ -102,6 +113,7 @@ def test_minilm_on_all_questions_reaches_69_f1(squad_dev):
     assert qa.evaluate(squad_dev, run.predictions)["f1"] >= 69
 
 
+@pytest.mark.slow
 def test_roberta_agrees_with_an_independent_run(shared, squad_dev):
     data, files = (
         squad_dev.sample(100),

@@ -45,6 +45,14 @@ def test_the_seed_matters(bidaf, data):
     assert first.predictions.margins != second.predictions.margins
 
 
+def test_made_up_questions_lengthen_training_and_make_a_reader_abstain_more(bidaf, data):
+    settings = bidaf | {"optimizer": "adamw", "learning_rate": 0.01}
+    plain, twinned = (qa.train(qa.configure(**settings, made_up=share), *data) for share in (0, 1))
+    assert twinned.history.step.max() > plain.history.step.max()
+    assert sum(twinned.predictions.margins.values()) > sum(plain.predictions.margins.values())
+    assert twinned.provenance["train_questions"] == len(data[0])
+
+
 def test_an_epoch_has_every_window_once_with_little_padding(tiny, demo):
     model = Model.create(qa.configure(tiny["bert"], batch_size=8), demo[0])
     windows = model.cut(demo[0])
