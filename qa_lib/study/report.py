@@ -243,8 +243,8 @@ def claims_table(claims: Iterable[dict[str, Any]]) -> pd.DataFrame:
         pairs = ("{} against {}".format(*pair) for pair in (claim["gain"], claim["beyond"]) if pair)
         rows.append(
             {
-                "From": claim["source"],
                 "Claim": claim["claim"],
+                "From": claim["source"],
                 "Verdict": found.verdict,
                 "Our gain": f"{found}{' in EM' * (claim['figure'] == 'exact')}",
                 "Their gain": claim["theirs"],
