@@ -70,7 +70,7 @@ def test_the_rows_of_a_claim_trained_on_the_same_questions():
 
 
 def test_published_runs_are_found_by_their_settings(shared):
-    row = "glove + bidaf + all questions"
+    row = "glove + bidaf"
 
     def rows(**given):
         study = qa.Study("aoa", {"profile": "published", "data": str(shared / "squad"), "runs": row, **given})
