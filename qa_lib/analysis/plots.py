@@ -49,8 +49,8 @@ def _wrapped(name: str) -> str:
     return fill(str(name), 34)
 
 
-def _guide(line: Callable[..., Any], value: float, label: str | None = None) -> None:
-    line(value, color=GREY, linestyle="--", linewidth=1, label=label, zorder=1.5)
+def _guide(line: Callable[..., Any], value: float, label: str | None = None, dashes: str = "--") -> None:
+    line(value, color=GREY, linestyle=dashes, linewidth=1, label=label, zorder=1.5)
 
 
 def _legend(figure: Figure, *axes: Axes) -> None:
@@ -255,13 +255,9 @@ def learning_time(
             ax.plot(points.seconds / 60, points.f1, color=colour, marker=".", linewidth=1.2)
             label = f" {name}, on {run.device}"  # the blank keeps a name that starts with "_"
             ax.scatter(run.train_seconds / 60, run.select_f1, 60, colour, marker="D", label=label, zorder=3)
-        for label, f1 in marks.items():
-            _guide(ax.axhline, f1)
-            ax.text(
-                0.3, f1, f"{label} ({f1:.1f})", transform=ax.get_yaxis_transform(), va="bottom", color=GREY
-            )
+        for (label, f1), dashes in zip(marks.items(), cycle(["--", "-.", ":"])):
+            _guide(ax.axhline, f1, f"{label} ({f1:.1f})", dashes)
         ax.set(xlabel="Minutes of training", ylabel="F1 on the select half", xlim=(0, None))
-        ax.margins(y=0.08)  # room for the highest line's label
         ax.set_ylim(_at_least(ax.get_ylim(), 10))
         ax.set_title("Lines: a sample, at threshold 0. Diamonds: the whole half, at the tuned threshold")
         _legend(figure, ax)

@@ -35,11 +35,18 @@ class Finding:
             return ""
         wording = {"holds": holds, "doesn't hold": fails}.get(verdict, unclear)
         size = f"{gain.mean:+.1f} {'span F1' if in_spans else 'F1'} {self.basis}"
-        return f"{wording} ({size}, with a 95% interval from {gain.low:+.1f} to {gain.high:+.1f})."
+        return (
+            f"{wording} ({size}, with a 95% interval from {gain.low:+.1f} to {gain.high:+.1f}{self.doubt})."
+        )
 
     @property
     def basis(self) -> str:
         return f"over {self.seeds} seeds" if self.seeds > 1 else "from one seed"
+
+    @property
+    def doubt(self) -> str:
+        """Why a gain may be unclear although its interval leaves out zero."""
+        return f"; seeds alone differ by {self.luck:.1f}" if self.luck and UNCLEAR in self.verdict else ""
 
 
 @dataclass(frozen=True)

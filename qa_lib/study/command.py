@@ -7,7 +7,6 @@ import logging
 import shutil
 import signal
 import sys
-import time
 import warnings
 from dataclasses import replace
 from functools import partial
@@ -22,7 +21,7 @@ from qa_lib.study.outputs import Outputs, files_of
 from qa_lib.study.parameters import Parameters, listed
 from qa_lib.study.places import FIGURES, INSTALLED, NOTEBOOKS, ORDER, RESULTS_PAGE
 from qa_lib.study.profiles import row_named
-from qa_lib.study.side_by_side import started
+from qa_lib.study.side_by_side import started, timed
 from qa_lib.study.summary import summarise
 
 
@@ -171,17 +170,17 @@ def run(arguments: argparse.Namespace) -> int:
     out.mkdir(parents=True, exist_ok=True)
     records: list[dict[str, Any]] = []
     failures = {}
-    work = {notebook: partial(execute, notebook, values, out) for notebook, values in jobs.items()}
+    work = {notebook: partial(timed, execute, notebook, values, out) for notebook, values in jobs.items()}
     reading = [each for each in work if each.stem in ORDER[: ORDER.index("results")]]
     with started({each: work[each] for each in reading if parameters.profile == "published"}) as ahead:
         for number, (notebook, finish) in enumerate((work | ahead).items(), 1):
             print(f"── {notebook.stem} ({number} of {len(jobs)})", file=sys.stderr, flush=True)
-            began, recorded = time.monotonic(), out / "records" / f"{notebook.stem}.json"
-            if cause := finish():
+            (cause, seconds), recorded = finish(), out / "records" / f"{notebook.stem}.json"
+            if cause:
                 failures[notebook.stem] = cause
             elif recorded.exists():
                 records += json.loads(recorded.read_bytes())
-            print(f"   {'failed' if cause else 'done'} in {time.monotonic() - began:.0f} s", file=sys.stderr)
+            print(f"   {'failed' if cause else 'done'} in {seconds:.0f} s", file=sys.stderr)
 
     summarise(records, out)
     for name, cause in failures.items():

@@ -249,7 +249,7 @@ def claims_table(claims: Iterable[dict[str, Any]]) -> pd.DataFrame:
                 "Our gain": f"{found}{' in EM' * (claim['figure'] == 'exact')}",
                 "Their gain": claim["theirs"],
                 "In span F1": str(Finding("", found.span_gain)),
-                "Compared": ", less ".join(pairs) + f", {found.basis}" * bool(found.gain),
+                "Compared": ", less ".join(pairs) + f", {found.basis}{found.doubt}" * bool(found.gain),
             }
         )
     return pd.DataFrame(rows)

@@ -3,10 +3,12 @@
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from io import StringIO
 from multiprocessing import Pool
+from typing import Any
 
 MOST = 4  # each takes about a gigabyte
 
@@ -15,6 +17,12 @@ def _quieten() -> None:
     sys.stderr = StringIO()  # their lines of progress would mingle
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the pool stops them, once
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def timed[Result](job: Callable[..., Result], *arguments: Any) -> tuple[Result, float]:
+    """With its own seconds. Whoever waits for it may find it finished already."""
+    began = time.monotonic()
+    return job(*arguments), time.monotonic() - began
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from qa_lib.analysis import plots
 from qa_lib.analysis.calibration import reliability
 from qa_lib.analysis.ensembles import shared_errors
 from qa_lib.analysis.thresholds import guarantee_trials, sweep
+from qa_lib.study.phone import for_phone
 
 NAME = r"_$\oops$"  # matplotlib would hide it from a legend, and fail to parse it
 CURVE = {"name": NAME, "split": ["train", "dev"], "epoch": 1.0, "nll": 2, "exact": 5, "f1": 6, "avna": np.nan}
@@ -26,7 +27,7 @@ ARGUMENTS = {
     "learning_time": lambda *_: (
         pd.DataFrame(CURVE | {"seconds": 3}),
         pd.DataFrame({"train_seconds": 3, "select_f1": 7, "device": "cpu"}, [NAME]),
-        {"always abstain": 33.3},
+        {"always abstain": 33.3, "a long name " * 5: 80},
     ),
     "attention": lambda *_: (pd.DataFrame({NAME: [1.0]}),),
     "claims": lambda *_: (
@@ -50,6 +51,7 @@ def test_figures_show_names_literally_and_leave_matplotlib_alone(trees, system, 
     assert ("always abstain (33.3)" in texts) == (
         plot in ("scores", "tradeoff", "history", "learning_time", "search")
     )
+    for_phone(figure)  # matplotlib warns if its text leaves the panels no room
 
 
 def test_the_tradeoff_of_a_system_without_spans_is_flat(build):

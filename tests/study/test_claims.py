@@ -60,6 +60,7 @@ def test_no_verdict_rests_on_a_gain_that_another_seed_can_bring():
     assert claim.judge(DATA, SYSTEMS).verdict == "holds"
     found = claim.judge(DATA, SYSTEMS | other_row)
     assert (found.luck, found.verdict, found.basis) == (35, "no clear difference", "from one seed")
+    assert found.say("Yes", "No", "Unclear").endswith("; seeds alone differ by 35.0).")
     steady = {f"{name} + seed=1": SYSTEMS[name] for name in claim.gain}
     found = claim.judge(DATA, SYSTEMS | other_row | steady)
     assert (found.luck, found.verdict, found.basis) == (0, "holds", "over 2 seeds")
