@@ -5,6 +5,7 @@ import pytest
 
 import qa_lib as qa
 from qa_lib.analysis.slices import slices
+from tests.explorer.samples import displayed
 
 
 def one(context, question, answer, language=None):
@@ -50,10 +51,10 @@ def test_a_given_language_wins_and_stays_with_a_subset():
         one("Ja", "?", "Ja", "German")
 
 
-def test_tables_name_the_rule_and_slices_suit_the_language():
+def test_tables_name_the_rule_and_slices_suit_the_language(monkeypatch):
     data, given = one("他在南方医院工作。", "他在哪里工作？", "南方医院"), qa.Predictions({"q": ()})
     assert list(qa.compare(data, [given]).rule) == ["MLQA's rule for zh"]
-    assert "rule for zh" in qa.explore(data, given)._repr_mimebundle_()[0]["text/html"]
+    assert "rule for zh" in displayed(qa.explore(data, given), monkeypatch)[0]["text/html"]
     assert slices(data) == {
         "answer length": ["3–4 characters"],
         "context length": ["1–200 characters"],

@@ -86,3 +86,11 @@ class Attending:
         asked, words = question.split(), context.split()
         looks = [asked.index(word) if word in asked else 0 for word in words]
         return pd.DataFrame([[float(n == at) for n in range(len(asked))] for at in looks], words, asked)
+
+
+def displayed(widget, monkeypatch):
+    """The outputs that a cell gets."""
+    outputs = []
+    monkeypatch.setattr("qa_lib.explorer.ask.display", lambda bundle, **_: outputs.append(bundle))
+    widget._ipython_display_()
+    return outputs

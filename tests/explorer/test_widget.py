@@ -10,7 +10,7 @@ import pytest
 import qa_lib as qa
 from qa_lib.analysis.predictions import NO_SPAN_MARGIN
 from qa_lib.explorer.ask import ask_box
-from tests.explorer.samples import NAME, Attending, awkward, reader, relabelled, shipping
+from tests.explorer.samples import NAME, Attending, awkward, displayed, reader, relabelled, shipping
 
 DATA, SYSTEMS = shipping()
 
@@ -78,14 +78,6 @@ def test_save_writes_the_page_and_spares_a_folder(tmp_path):
         explorer.save(path.parent)
     assert path.read_text("utf-8") == explorer.html() == qa.explore(DATA, SYSTEMS).html()
     assert list(path.parent.iterdir()) == [path]
-
-
-def displayed(widget, monkeypatch):
-    """The outputs that a cell gets."""
-    outputs = []
-    monkeypatch.setattr("qa_lib.explorer.ask.display", lambda bundle, **_: outputs.append(bundle))
-    widget._ipython_display_()
-    return outputs
 
 
 def test_the_static_view_has_the_figures_and_none_of_the_text(monkeypatch):

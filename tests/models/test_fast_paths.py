@@ -11,7 +11,6 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import qa_lib as qa
 from qa_lib.config import HeadConfig
-from qa_lib.models.cpu import blas
 from qa_lib.models.cpu.tuning import Dropout
 from qa_lib.models.heads.aoa import RescaleHead
 from qa_lib.models.layers import BiRNN
@@ -77,17 +76,6 @@ def test_tuned_transformers_give_the_stock_logits_and_gradients(tiny, few, famil
         with ours.for_prediction():
             torch.testing.assert_close(ours(batch), expected, atol=0.04, rtol=0)
         assert torch.equal(ours(batch), found)
-
-
-def test_a_layer_through_numpy_gives_the_stock_result_and_gradients(monkeypatch):
-    monkeypatch.setattr(blas, "gains_by_numpy", lambda: True)
-    torch.manual_seed(0)
-    ours, x = blas.Linear(5, 3), torch.randn(4, 2, 5, requires_grad=True)
-    results = [forward(ours, x.transpose(0, 1)) for forward in (blas.Linear.forward, nn.Linear.forward)]
-    torch.testing.assert_close(*results)
-    torch.testing.assert_close(
-        *(torch.autograd.grad(y.square().sum(), [x, *ours.parameters()]) for y in results)
-    )
 
 
 def test_int8_stays_near_fp32_whatever_the_batch(tiny, few):

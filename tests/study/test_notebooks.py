@@ -3,11 +3,14 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 import qa_lib as qa
 
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_the_paper_profile_with_sizes_cut_down(run_all, squad_folder, tiny):
     weights = {name: tiny[name] for name in ("bert", "gpt1", "gpt2", "glove", "elmo")} | {
         "word2vec": tiny["glove"]

@@ -10,7 +10,6 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.models.openai import modeling_openai
 
 from qa_lib.models.cpu.attention import attend, in_cpu_bf16
-from qa_lib.models.cpu.blas import Linear
 from qa_lib.models.cpu.tuning import Dropout, passes
 
 # Encoders whose attention is plain, and whose layers end in a LayerNorm that keeps states small.
@@ -54,7 +53,8 @@ def _to_bf16(module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
 
 def tune_for_cpu(model: Any) -> None:
     for module in model.modules():
-        module.__class__ = {nn.Dropout: Dropout, nn.Linear: Linear}.get(type(module), type(module))
+        if type(module) is nn.Dropout:
+            module.__class__ = Dropout
         if type(getattr(module, "act", None)).__name__ == "NewGELUActivation":  # GPT's, in eight passes
             module.act = nn.GELU("tanh")
     if model.config.model_type == "gpt2":
