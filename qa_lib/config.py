@@ -60,6 +60,7 @@ class WindowConfig:
     overlap: int = bounded(128, 0)
     max_question: int | None = bounded(None, 1)  # None leaves both to the window
     max_answer: int | None = bounded(None, 1)
+    passages_read: int = bounded(5, 1, 1000)  # of those that a search of documents ranks best
 
 
 @dataclass(frozen=True)

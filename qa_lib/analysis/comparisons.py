@@ -1,5 +1,6 @@
 """Scores with intervals, and whether one system is really better than another."""
 
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,11 +40,11 @@ def compare(data: Dataset, systems: Systems, baseline: str | None = None) -> pd.
     table = pd.DataFrame(
         {
             "exact": exact.mean(),
-            **_interval("f1", f1, data, lowest=0),
+            **_interval("f1", f1, data.articles, lowest=0),
             "avna": avna.mean(),
             "span_f1": {name: _span_f1(scored[name], system) for name, system in systems.items()},
             "auroc": {name: _auroc(scored[name], system) for name, system in systems.items()},
-            **_interval("difference", f1.sub(f1[baseline], axis=0), data, lowest=-100),
+            **_interval("difference", f1.sub(f1[baseline], axis=0), data.articles, lowest=-100),
         },
         index=pd.Index(systems, name="name"),
     )
@@ -71,14 +72,16 @@ def direction(gain: Interval, both_silent: bool = False, luck: float = 0.0) -> s
     return "better" if gain.low > 0 else "worse" if gain.high < 0 else UNCLEAR
 
 
-def interval(gains: np.ndarray, data: Dataset, lowest: float = -100) -> Interval:
+def interval(gains: np.ndarray, articles: Sequence[Hashable], lowest: float = -100) -> Interval:
     """The mean of one figure for each question, from `lowest` to 100, with its 95% interval."""
-    return Interval(*(each.item() for each in _interval("", pd.DataFrame(gains), data, lowest).values()))
+    return Interval(*(each.item() for each in _interval("", pd.DataFrame(gains), articles, lowest).values()))
 
 
-def _interval(name: str, values: pd.DataFrame, data: Dataset, lowest: float) -> dict[str, pd.Series]:
+def _interval(
+    name: str, values: pd.DataFrame, units: Sequence[Hashable], lowest: float
+) -> dict[str, pd.Series]:
     """The wider, on each side, of two intervals: for the choice of articles, and for few questions."""
-    mean, articles = values.mean(), values.groupby(pd.Series(data.articles))
+    mean, articles = values.mean(), values.groupby(pd.Series(units))
     totals, sizes, count = articles.sum().to_numpy(), articles.size().to_numpy(), articles.ngroups
     if count == 1:
         return {name: mean, f"{name}_low": mean * np.nan, f"{name}_high": mean * np.nan}

@@ -290,3 +290,19 @@ def search(trials: pd.DataFrame, importances: Mapping[str, float], abstain_f1: f
         bars.set(title="Importance", ylabel="")
         _legend(figure, ax)
     return figure
+
+
+def frontier(points: pd.DataFrame, labels: tuple[str, str], marks: Mapping[str, float], title: str) -> Figure:
+    """`score` against `cost`, with a line for each name in the index and a `note` at each point."""
+    with _panels(title, (9, 5)) as (figure, ax):
+        for (name, line), colour in zip(points.groupby(level=0, sort=False), cycle(COLOURS)):
+            ax.plot(line.cost, line.score, color=colour, marker="o", markersize=6, label=f" {name}")
+            for point in line.itertuples():
+                place = {"xytext": (0, 6), "textcoords": "offset points", "ha": "center"}
+                ax.annotate(str(point.note), (point.cost, point.score), color=colour, **place)
+        for (label, value), dashes in zip(marks.items(), cycle(["--", "-.", ":"])):
+            _guide(ax.axhline, value, f"{label} ({value:.1f})", dashes)
+        ax.margins(0.08)
+        ax.set(xlabel=labels[0], ylabel=labels[1], xlim=(0, None), ylim=_at_least(ax.get_ylim(), 10))
+        _legend(figure, ax)
+    return figure

@@ -12,7 +12,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qa_lib.data.dataset import Dataset, Example
+from qa_lib.data.dataset import Dataset, Example, Passage
 from qa_lib.data.files import read_records, spreadsheet_text
 from qa_lib.errors import InputError, some
 from qa_lib.storage import FORMAT, replace_own
@@ -28,6 +28,13 @@ class Span(NamedTuple):
     start: int | None = None
     end: int | None = None
     score: float | None = None
+
+
+class Search(NamedTuple):
+    """How a question about documents was answered. Its spans' offsets count the characters of their files."""
+
+    read: tuple[Passage, ...]  # best first
+    found_in: tuple[Passage, ...]  # for each span
 
 
 def abstains(margin: Any, threshold: float) -> Any:
@@ -53,6 +60,7 @@ class Predictions:
     margins: Mapping[str, float] | None = None  # the null score less the best span's; None without scores
     threshold: float = 0.0
     members: Mapping[str, "Predictions"] = field(default_factory=dict)  # an ensemble's voters
+    searches: Mapping[str, Search] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.spans)
@@ -73,6 +81,10 @@ class Predictions:
             key: spans[0].text if spans and not (margins and abstains(margins[key], self.threshold)) else ""
             for key, spans in self.spans.items()
         }
+
+    def sources(self) -> dict[str, str]:
+        """For questions about documents, the file of each one's best span."""
+        return {key: found[0].source if found else "" for key, (_, found) in self.searches.items()}
 
     def save(self, folder: str | Path) -> None:
         """Write the official script's files, the course's CSV, and all that `load_predictions` needs."""
@@ -101,7 +113,7 @@ class Predictions:
             "spans": dict(self.spans),
             "margins": None if self.margins is None else dict(self.margins),
             "members": {name: member._stored() for name, member in self.members.items()},
-        }
+        } | ({"searches": dict(self.searches)} if self.searches else {})
 
     @classmethod
     def _restored(cls, stored: dict[str, Any]) -> "Predictions":
@@ -109,7 +121,11 @@ class Predictions:
         odds = stored["margins"]
         margins = None if odds is None else {key: checked_score(f"id {key!r}", odds[key]) for key in spans}
         members = {name: cls._restored(member) for name, member in stored["members"].items()}
-        return cls(spans, margins, checked_threshold(float(stored["threshold"])), members)
+        searches = {
+            key: Search(*(tuple(Passage(*each) for each in passages) for passages in search))
+            for key, search in stored.get("searches", {}).items()
+        }
+        return cls(spans, margins, checked_threshold(float(stored["threshold"])), members, searches)
 
     def _exports(self) -> dict[str, bytes]:
         answers, table = self.answers(), io.StringIO()
@@ -120,6 +136,7 @@ class Predictions:
             "predictions.json": answers,
             "best_spans.json": {key: spans[0].text if spans else "" for key, spans in self.spans.items()},
             **({} if self.margins is None else {"null_odds.json": self.margins}),
+            **({"sources.json": self.sources()} if self.searches else {}),
         }
         texts = {name: json.dumps(x) for name, x in documents.items()} | {"submission.csv": table.getvalue()}
         return {name: text.encode(errors="replace") for name, text in texts.items()}

@@ -9,9 +9,12 @@ import pandas as pd
 
 from qa_lib.analysis.checks import Systems, named
 from qa_lib.analysis.metrics import score
-from qa_lib.data.dataset import Dataset
+from qa_lib.analysis.predictions import Predictions
+from qa_lib.data.dataset import Dataset, Example
 from qa_lib.data.languages import UNSPACED
+from qa_lib.data.offsets import holds
 
+READ, UNREAD = "the right text was read", "the right text was never read"
 QUESTION_WORD = re.compile(r"\b(how many|how much|how|what|which|who|when|where|why)(?:m|se)?\b")
 
 
@@ -35,6 +38,16 @@ def slices(data: Dataset) -> dict[str, list[str]]:
         "context length": [length(example.context, (100, 150, 200, 400)) for example in data],
         "article": [name if name in titles else f"passage {numbers[name]}" for name in data.articles],
     }
+
+
+def search_outcomes(data: Dataset, predictions: Predictions) -> list[str]:
+    """For each question about documents, whether a passage that was read holds a right answer."""
+
+    def outcome(example: Example) -> str:
+        texts = map(data.origin.documents.text, predictions.searches[example.id].read)
+        return READ if any(holds(text, gold.text) for text in texts for gold in example.answers) else UNREAD
+
+    return [outcome(example) if example.answers else "no answer" for example in data]
 
 
 def _length(text: str, limits: Sequence[int], spaced: bool) -> str:

@@ -8,12 +8,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from qa_lib.data.languages import checked_language, find_language
 from qa_lib.data.saving import save_squad
 from qa_lib.errors import InputError, some
 
+LONGEST_TEXT = 10_000_000  # characters; three times War and Peace
 # The half of SQuAD's dev set that both reports call "dev".
 SELECT_ARTICLES = frozenset(
     {
@@ -43,12 +44,23 @@ class Example(NamedTuple):
     answers: tuple[Gold, ...] = ()  # empty when the question is unanswerable
 
 
+class Passage(NamedTuple):
+    """A stretch of a document."""
+
+    source: str  # the file's path inside its folder
+    start: int
+    end: int
+
+
 class Origin(NamedTuple):
     """What a data set, and each part of it, remembers of its file."""
 
     numbered: Mapping[str, Example] = {}  # questions without an id, as release 0.1.0 named them
     unannotated: tuple[str, ...] = ()  # the ids of tasks that were left out
     unread: tuple[str, ...] = ()  # an unlabelled file's other fields
+    # If the questions are about `Documents`, those are searched, and a context only shows where an answer is.
+    documents: Any = None
+    named: Mapping[str, str] = {}  # by id, the one file to search
 
 
 class Dataset:
@@ -101,6 +113,12 @@ class Dataset:
         texts = dict.fromkeys(text for example in sample for text in (example.context, example.question))
         return self._language or find_language(list(texts))
 
+    @property
+    def files(self) -> dict[str, str]:
+        """For questions about documents, the file that each names, or "" for one that names none."""
+        documents, named = self.origin.documents, self.origin.named
+        return {key: named.get(key, "") for key in self.ids} if documents else {}
+
     def require_labels(self) -> None:
         if not self.examples:
             raise InputError(f"{self.name} has no questions.")
@@ -113,7 +131,7 @@ class Dataset:
 
     def save(self, path: str | Path) -> Path:
         """Write SQuAD JSON. The only file that it replaces is one that an earlier save wrote."""
-        save_squad(path := Path(path).expanduser(), self.examples, self.labelled, self.language)
+        save_squad(path := Path(path).expanduser(), self)
         return path
 
     def subset(self, ids: Iterable[str]) -> "Dataset":

@@ -45,6 +45,7 @@ class Question(NamedTuple):
     one_of_several: bool  # whether further records may add answers to it
     document: str | None  # tells apart the uses of an id that its tool repeats; None if the id must be unique
     unread: Fields  # where an answer might be, if no field is known to hold it
+    source: str = ""  # the document that it names
 
 
 def named(record: Fields) -> Fields:

@@ -31,6 +31,10 @@ def locate(context: str, text: str, start: int | None) -> Gold:
     return Gold(text, None)
 
 
+def holds(text: str, answer: str) -> bool:
+    return locate(text, answer, None).start is not None
+
+
 def _from_utf16(context: str, start: int) -> int:
     """In code points, an offset that counts UTF-16 units, as a browser's does."""
     return len(context[:start].encode("utf-16-le", "replace")[: 2 * start].decode("utf-16-le", "ignore"))

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from qa_lib.data.dataset import Dataset, Example, Origin, plain_spelling
 from qa_lib.data.dialects import Question, named, question_in
-from qa_lib.data.files import Records, Row, column_names, read_records
+from qa_lib.data.files import Columns, Records, Row, column_names, read_records
 from qa_lib.data.offsets import locate
+from qa_lib.data.sources import likeliest_source, question_about
 from qa_lib.errors import InputError, some
 
 if TYPE_CHECKING:
@@ -21,12 +22,22 @@ COLUMNS = (("question",), ("context", "text"))
 LEVELS = ("data", "paragraphs", "qas")
 
 
-def load_squad(source: "str | Path | DataFrame", language: str | None = None) -> Dataset:
-    """Read a file of questions, or a DataFrame. Without `language`, such as "de", it is detected."""
+def load_squad(
+    source: "str | Path | DataFrame", language: str | None = None, documents: Any = None
+) -> Dataset:
+    """Read a file of questions, or a DataFrame. Without `language`, such as "de", it is detected.
+
+    With `documents`, from `load_documents`, a row names one of them in place of a context, or nothing.
+    """
+    if not (documents is None or hasattr(documents, "rank")):
+        raise InputError(f"documents must come from qa.load_documents, and not be {documents!r:.40}.")
+    columns = COLUMNS[:1] if documents else COLUMNS
     if isinstance(source, str | Path):
-        data = _dataset(read_records(Path(source).expanduser(), COLUMNS), Path(source).name, language)
+        data = _dataset(
+            read_records(Path(source).expanduser(), columns), Path(source).name, language, documents
+        )
     else:
-        data = _dataset(_frame_records(source), "DataFrame", language)
+        data = _dataset(_frame_records(source, columns), "DataFrame", language, documents)
     if data.moved or data.absent:
         warnings.warn(
             f"{data.name}: {data.moved:,} answer(s) had a wrong offset and moved to the nearest occurrence; "
@@ -39,10 +50,10 @@ def load_squad(source: "str | Path | DataFrame", language: str | None = None) ->
     return data
 
 
-def _frame_records(frame: "DataFrame") -> Records:
+def _frame_records(frame: "DataFrame", columns: Columns) -> Records:
     if not hasattr(frame, "itertuples"):
         raise InputError(f"Questions come from a path or a DataFrame, not a {type(frame).__name__}.")
-    names = column_names("DataFrame", frame.columns, COLUMNS)
+    names = column_names("DataFrame", frame.columns, columns)
     frame = frame.dropna(how="all").astype(object)
     for index, *cells in frame.where(frame.notna(), None).itertuples(name=None):
         yield f"DataFrame, row {index}", Row(zip(names, cells, strict=True))
@@ -64,19 +75,20 @@ def _flatten(place: str, node: Any, inherited: dict[str, Any]) -> Records:
         yield place, inherited | node
 
 
-def questions_in(records: Records) -> Iterator[Question]:
+def questions_in(records: Records, documents: Any = None) -> Iterator[Question]:
     for place, row in (found for record in records for found in _flatten(*record, {})):
         try:
-            each = question_in(place, row)
+            each = question_about(documents, place, row) if documents else question_in(place, row)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
         yield each
 
 
-def _dataset(records: Records, name: str, language: str | None) -> Dataset:
+def _dataset(records: Records, name: str, language: str | None, documents: Any) -> Dataset:
     shared = cache(lambda text: text)  # flat files repeat a passage for each of its questions
     rows = [
-        row._replace(title=shared(row.title), context=shared(row.context)) for row in questions_in(records)
+        row._replace(title=shared(row.title), context=shared(row.context))
+        for row in questions_in(records, documents)
     ]
     if not rows:
         raise InputError(f"{name} has no questions.")
@@ -87,13 +99,19 @@ def _dataset(records: Records, name: str, language: str | None) -> Dataset:
 
     examples: list[Example] = []
     places: dict[str, int] = {}
-    numbered, unannotated, moved = {}, [], 0
+    numbered, named_files, unannotated, moved = {}, {}, [], 0
     for number, ((row, key, first), title) in enumerate(
         zip(identified(lambda: rows, {}), _titles(rows), strict=True)
     ):
         if annotated and not row.annotated:
             unannotated.append(key)
             continue
+        if documents:
+            named_files |= {key: row.source} if row.source else {}
+            title = row.source or (
+                examples[places[key]].title if key in places else likeliest_source(documents, row)
+            )
+            row = row._replace(context=shared(documents[title]))
         golds = [locate(row.context, text, start) for text, start in row.answers]
         moved += sum(
             start is not None and gold.start not in (start, None)
@@ -110,6 +128,8 @@ def _dataset(records: Records, name: str, language: str | None) -> Dataset:
         numbered,
         tuple(unannotated),
         () if labelled else tuple({name: 0 for row in rows for name in row.unread}),
+        documents,
+        named_files,
     )
     return Dataset(examples, name, labelled, moved, language=language, origin=origin)
 

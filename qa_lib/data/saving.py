@@ -1,7 +1,7 @@
 """Write questions as SQuAD JSON. The explorer's labels.js writes the same bytes."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -12,32 +12,33 @@ from qa_lib.storage import atomic
 HEADER = {"version": "v2.0", "saved_by": "qa-study"}
 
 
-def save_squad(path: Path, examples: Sequence[Any], labelled: bool, language: str) -> None:
+def save_squad(path: Path, data: Any) -> None:
     if path.suffix.lower() != ".json" or path.is_dir():
         raise InputError(f"Questions are saved as one SQuAD JSON file, such as fixed.json, not as {path}.")
-    if not examples:
+    if not data:
         raise InputError(f"There are no questions to save in {path}.")
-    content = _encoded(HEADER | {"language": language, "data": list(_articles(examples, labelled))})
+    content = _encoded(HEADER | {"language": data.language, "data": list(_articles(data, data.files))})
     with atomic(path) as draft:
         if path.exists() and not _is_ours(path):
             raise InputError(f"{path} exists, and wasn't saved by qa_lib. Choose another name.")
         draft.write_bytes(content)
 
 
-def _articles(examples: Sequence[Any], labelled: bool) -> Iterator[dict[str, Any]]:
+def _articles(data: Any, files: dict[str, str]) -> Iterator[dict[str, Any]]:
     """Only neighbours are grouped, so that the questions keep their order."""
-    for title, article in groupby(examples, lambda example: example.title):
+    for title, article in groupby(data, lambda example: example.title):
         paragraphs = [
-            {"context": context, "qas": [_question(example, labelled) for example in paragraph]}
+            {"context": context, "qas": [_question(each, data.labelled, files) for each in paragraph]}
             for context, paragraph in groupby(article, lambda example: example.context)
         ]
         yield {"title": title, "paragraphs": paragraphs}
 
 
-def _question(example: Any, labelled: bool) -> dict[str, Any]:
+def _question(example: Any, labelled: bool, files: dict[str, str]) -> dict[str, Any]:
     answers = [{"text": text, "answer_start": start} for text, start in example.answers]
     labels = {"answers": answers, "is_impossible": not answers} if labelled else {}
-    return {"id": example.id, "question": example.question, **labels}
+    file = {"file": files[example.id]} if files else {}
+    return {"id": example.id, "question": example.question, **file, **labels}
 
 
 def _encoded(content: dict[str, Any]) -> bytes:

@@ -1,4 +1,4 @@
-"""A box in which to paste a passage and ask a reader about it."""
+"""A box in which to ask a reader about a passage, or about documents."""
 
 from bisect import bisect_right
 from collections.abc import Callable
@@ -10,6 +10,7 @@ import traitlets
 from IPython.display import display
 
 from qa_lib.analysis.predictions import NO_SPAN_MARGIN
+from qa_lib.data.documents import Documents
 from qa_lib.errors import InputError
 from qa_lib.explorer.pages import SCRIPT, STYLE
 
@@ -29,6 +30,11 @@ class Asking(anywidget.AnyWidget):
     _css = STYLE
     _asked = traitlets.Dict().tag(sync=True)  # the question, its context, and a turn that counts up
     _reply = traitlets.Dict().tag(sync=True)
+    _folder = traitlets.Unicode().tag(sync=True)  # with documents, a context names one of them, or is blank
+
+    def __init__(self, documents: Any, **traits: Any) -> None:
+        self._documents = documents
+        super().__init__(_folder=documents.folder.name or "/" if documents else "", **traits)
 
     def _reader(self) -> Reader:
         raise NotImplementedError
@@ -45,10 +51,10 @@ class Asking(anywidget.AnyWidget):
     @traitlets.observe("_asked")
     def _answer(self, _: Any) -> None:
         question, context, turn = (self._asked[key] for key in ("question", "context", "turn"))
-        if not (question.strip() and context.strip()):
+        if not (question.strip() and (self._documents or context.strip())):
             return
         try:
-            self._reply = _reply_of(self._reader(), question, context) | {"turn": turn}
+            self._reply = _reply_of(self._reader(), question, context, self._documents) | {"turn": turn}
         except Exception as error:  # JupyterLab would hide a callback's error in its log console
             self._reply = {"failure": str(error) or repr(error), "turn": turn}
             if not isinstance(error, InputError):
@@ -60,9 +66,10 @@ class AskBox(Asking):
 
     _esm = f"{SCRIPT}\nexport default {{ render: renderAskBox }};"
 
-    def __init__(self, reader: Reader, context: str, question: str) -> None:
+    def __init__(self, reader: Reader, context: Any, question: str) -> None:
         self.reader = reader
-        super().__init__(_asked={"question": question, "context": context, "turn": 0})
+        documents, text = (context, "") if isinstance(context, Documents) else (None, context)
+        super().__init__(documents, _asked={"question": question, "context": text, "turn": 0})
 
     def __repr__(self) -> str:
         return "<Ask box>"
@@ -74,23 +81,28 @@ class AskBox(Asking):
         return "<p><i>Run the notebook to ask the reader a question.</i></p>"
 
 
-def ask_box(reader: Reader, context: str = "", question: str = "") -> AskBox:
+def ask_box(reader: Reader, context: str | Documents = "", question: str = "") -> AskBox:
     """`reader(question=…, context=…)` runs on Ask. If it has an `attention` method, its map is shown too."""
     return AskBox(reader, context, question)
 
 
-def _reply_of(reader: Reader, question: str, context: str) -> dict[str, Any]:
-    answer = reader(question=question, context=context)
+def _reply_of(reader: Reader, question: str, context: str, documents: Documents | None) -> dict[str, Any]:
+    if documents:
+        answer = reader(question=question, context=documents, source=context.strip() or None)
+        context, first = answer.passage or "", answer.passage_start or 0
+    else:
+        answer, first = reader(question=question, context=context), 0
     figures = {
         "score": answer.score if answer.text else None,
         "margin": None if answer.margin == NO_SPAN_MARGIN else answer.margin,
     }
-    place = [int(answer.start), int(answer.end)] if answer.text else None
+    place = [int(answer.start) - first, int(answer.end) - first] if answer.text else None
     return {
         "text": answer.text,
         "place": place,
         "details": " · ".join(f"{name} {value:.2f}" for name, value in figures.items() if value is not None),
-        "attention": _attention(reader, question, context, place[0] if place else 0),
+        "attention": context and _attention(reader, question, context, place[0] if place else 0),
+        **({"source": answer.source, "passage": context} if documents else {}),
     }
 
 

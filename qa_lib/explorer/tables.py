@@ -9,7 +9,7 @@ import numpy as np
 from qa_lib.analysis.metrics import Scored, score
 from qa_lib.analysis.predictions import Predictions, Span
 from qa_lib.analysis.rules import ARTICLES, normalise, rule_name
-from qa_lib.analysis.slices import slices
+from qa_lib.analysis.slices import READ, UNREAD, search_outcomes, slices
 from qa_lib.data.dataset import Dataset, Example, Gold
 from qa_lib.data.languages import UNSPACED
 from qa_lib.data.offsets import locate
@@ -26,6 +26,9 @@ def tables(data: Dataset, systems: Mapping[str, Predictions], tuned: Mapping[str
     """Columns in the data's order, ready for JSON."""
     contexts: dict[str, int] = {}
     wordings = {"": 0}  # normalised answers, numbered across systems to tell where they disagree
+    searched = {name: each for name, each in systems.items() if each.searches and data.origin.documents}
+    outcomes = {name: search_outcomes(data, each) for name, each in searched.items()}
+    searches = {"search" + f" of {name}" * (len(systems) > 1): each for name, each in outcomes.items()}
     return {
         "data": data.name,
         "header": HEADER,
@@ -36,8 +39,12 @@ def tables(data: Dataset, systems: Mapping[str, Predictions], tuned: Mapping[str
         "context": _numbered((example.context for example in data), contexts),
         "contexts": list(contexts),
         "golds": [example.answers for example in data],
-        "slices": [_slice(kind, labels) for kind, labels in slices(data).items()],
-        "systems": [_system(data, name, each, tuned.get(name), wordings) for name, each in systems.items()],
+        "files": list(data.files.values()),
+        "slices": [_slice(kind, labels) for kind, labels in (searches | slices(data)).items()],
+        "systems": [
+            _system(data, name, each, tuned.get(name), wordings) | _search(data, each, outcomes.get(name))
+            for name, each in systems.items()
+        ],
     }
 
 
@@ -64,12 +71,18 @@ def _system(
         [(span.text, _rounded(span.score)) for span in predictions.spans[key][:SPANS_SHOWN]]
         for key in data.ids
     ]
+    sources = predictions.sources() if data.origin.documents else {}
+
+    def here(example: Example) -> bool:
+        return sources.get(example.id, example.title) == example.title
+
     table: dict[str, Any] = {
         "name": name,
         "own": as_text(predictions.threshold),
         "spans": spans,
         "places": [
-            _place(each, found[0]) if (found := predictions.spans[each.id]) else None for each in data
+            _place(each, found[0]) if (found := predictions.spans[each.id]) and here(each) else None
+            for each in data
         ],
         "wording": _numbered(
             (normalise(each[0][0], data.language) if each else "" for each in spans), wordings
@@ -84,6 +97,26 @@ def _system(
         "margins": scored.margin.tolist(),  # unrounded, so that every threshold counts as it does in Python
         "stops": _stops(scored.margin[scored.has_span]),
         "tuned": None if tuned is None else as_text(tuned),
+    }
+
+
+def _search(data: Dataset, predictions: Predictions, outcomes: list[str] | None) -> dict[str, Any]:
+    """Each best span's file. One from another file than the gold answer's brings its own passage."""
+    if outcomes is None:
+        return {}
+
+    def elsewhere(example: Example) -> tuple[str, tuple[int, int]] | None:
+        found: Any = predictions.searches[example.id].found_in
+        if not found or found[0].source == example.title:
+            return None
+        _, start, end, _ = predictions.spans[example.id][0]
+        return data.origin.documents.text(found[0]), (start - found[0].start, end - found[0].start)
+
+    sources = predictions.sources()
+    return {
+        "sources": [sources[key] for key in data.ids],
+        "elsewhere": list(map(elsewhere, data)),
+        "read": [{READ: True, UNREAD: False}.get(each) for each in outcomes],
     }
 
 

@@ -47,6 +47,7 @@ class Explorer(Asking):
         content = tables(data, systems, tuned) | {"title": title}
         text = json.dumps(content, separators=(",", ":"), default=int)  # an offset may be numpy's
         super().__init__(
+            data.origin.documents,
             _tables=gzip.compress(text.encode(), 6, mtime=0),
             _thresholds=[as_text(predictions.threshold) for predictions in systems.values()],
             _digest=data.digest,

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from qa_lib.analysis.predictions import Predictions, abstains, checked_threshold
 from qa_lib.config import SETTINGS, WORD_LEVEL, Config, Parts, checked, configure, typed
-from qa_lib.data.dataset import Dataset, Example
+from qa_lib.data.dataset import Dataset, Example, Origin
+from qa_lib.data.sources import best_passages
 from qa_lib.errors import InputError
 from qa_lib.folders import current, open_folder, stored_folder
 from qa_lib.models.exported import GRAPH, Exported, require_weights
 from qa_lib.models.predictor import TOP_K, Predictor
+from qa_lib.models.searching import merged, read
 from qa_lib.parts import Part
 
 if TYPE_CHECKING:  # an exported reader imports no torch
@@ -23,15 +25,26 @@ if TYPE_CHECKING:  # an exported reader imports no torch
     from qa_lib.models.model import Model
 
 # Settings that need no training
-READING = ("device", "precision", "window", "overlap", "max_question", "max_answer")
+READING = ("device", "precision", "window", "overlap", "max_question", "max_answer", "passages_read")
 
 
-class Answer(NamedTuple):
+class _Answer(NamedTuple):
     text: str  # context[start:end]; "" when the reader abstains
     start: int
     end: int
     score: float  # the start logit plus the end logit, of the span or of "no answer"
     margin: float  # the null score less the best span's
+
+
+class Answer(_Answer):
+    """One from documents also says where it is. Its offsets then count the characters of that file's text."""
+
+    source: str | None = None  # the file's path inside the folder
+    passage: str | None = None  # the text around it
+    passage_start: int | None = None
+
+    def __repr__(self) -> str:
+        return super().__repr__().removesuffix(")") + f", source={self.source!r}" * bool(self.source) + ")"
 
 
 class Reader:
@@ -46,7 +59,8 @@ class Reader:
     def load(cls, source: str | os.PathLike[str], **settings: Any) -> "Reader":
         """A reader from a hub name, a run, or the folder of a checkpoint, a reader, an export or a run.
 
-        `device`, `precision`, `window`, `overlap`, `max_question` and `max_answer` replace the reader's own.
+        `device`, `precision`, `window`, `overlap`, `max_question`, `max_answer` and `passages_read` replace
+        the reader's own.
         A reader with an `embedder`, `head` or `attention` of your own needs that class again.
         """
         name = typed("A reader's source", source, str)
@@ -123,6 +137,9 @@ class Reader:
             raise InputError(f"predict needs a Dataset, as load_squad returns, not a {type(data).__name__}.")
         if not 1 <= (top_k := typed("top_k", top_k, int)) <= 1000:
             raise InputError(f"top_k must be between 1 and 1000, not {top_k}.")
+        if data.origin.documents:
+            best = best_passages(data, self.config.windows.passages_read)
+            return merged(read(self.model, data, best, top_k), best, top_k).at(self.threshold)
         return self.model.predict(data, top_k, progress=len(data) > 50)[0].at(self.threshold)
 
     def attention(self, question: str, context: str) -> "DataFrame":
@@ -134,22 +151,27 @@ class Reader:
         return attention_map(self.model, question, context)
 
     def __call__(
-        self, question: str | Sequence[str], context: str | Sequence[str], top_k: int | None = None
+        self, question: str | Sequence[str], context: Any, top_k: int | None = None, source: str | None = None
     ) -> Any:
-        """The `Answer`, or a list of the `top_k`. Lists of questions or contexts give a list of those."""
-        columns = [[each] if _is_one(each) else list(each) for each in (question, context)]
-        sizes = {
-            len(column)
-            for column, each in zip(columns, (question, context), strict=True)
-            if not _is_one(each)
-        }
+        """The `Answer`, or a list of the `top_k`. Lists of questions or contexts give a list of those.
+
+        The context may be `Documents`, and `source` then names the only one of them to search.
+        """
+        documents = context if hasattr(context, "rank") and isinstance(context, Mapping) else None
+        if source and not documents:
+            raise InputError("source names one of the documents, so it needs those in place of a context.")
+        given = (question, "" if documents else context)
+        columns = [[each] if _is_one(each) else list(each) for each in given]
+        sizes = {len(column) for column, each in zip(columns, given, strict=True) if not _is_one(each)}
         if len(sizes) > 1:
             raise InputError(f"There are {len(columns[0])} questions, but {len(columns[1])} contexts.")
         count = max(sizes, default=1)
         pairs = zip(*(column if len(column) == count else column * count for column in columns), strict=True)
-        data = Dataset((Example(str(n), "", *pair) for n, pair in enumerate(pairs)), labelled=False)
+        examples = [Example(str(n), "", *pair) for n, pair in enumerate(pairs)]
+        named = {each.id: source for each in examples if source}
+        data = Dataset(examples, labelled=False, origin=Origin(documents=documents, named=named))
         predictions = self.predict(data, 1 if top_k is None else top_k)
-        lists = (ranked(predictions, key) for key in data.ids)
+        lists = (ranked(predictions, key, documents) for key in data.ids)
         results = [answers[0] if top_k is None else answers[: int(top_k)] for answers in lists]
         return results if sizes else results[0]
 
@@ -181,11 +203,16 @@ def _fine_tuned_checkpoint(name: str, settings: dict[str, Any]) -> "Model":
     return model.placed()
 
 
-def ranked(predictions: Predictions, key: str) -> list[Answer]:
+def ranked(predictions: Predictions, key: str, documents: Any = None) -> list[Answer]:
     """A question's spans, best first, with the abstention where the threshold puts it."""
     assert predictions.margins is not None
     margin = predictions.margins[key]
     answers = [Answer(*span, margin) for span in predictions.spans[key]]  # type: ignore[arg-type]
+    for answer, passage in zip(
+        answers, predictions.searches[key].found_in if documents else (), strict=False
+    ):
+        answer.source, answer.passage_start = passage.source, passage.start
+        answer.passage = documents.text(passage)
     best = answers[0].score if answers else 0.0
     ahead = sum(not abstains(margin + (best - answer.score), predictions.threshold) for answer in answers)
     answers.insert(ahead, Answer("", 0, 0, best + margin, margin))

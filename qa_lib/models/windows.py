@@ -8,11 +8,10 @@ from itertools import islice
 import numpy as np
 
 from qa_lib.config import WindowConfig
-from qa_lib.data.dataset import Dataset, Example
+from qa_lib.data.dataset import LONGEST_TEXT, Dataset, Example
 from qa_lib.errors import InputError, some
 from qa_lib.models.tokens import Packer, Tokens
 
-LONGEST_TEXT = 10_000_000  # characters; three times War and Peace
 TEXTS_AT_ONCE = 2000  # a tokenizer's own results take 30 times the memory of ours
 
 

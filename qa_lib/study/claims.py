@@ -28,20 +28,20 @@ class Finding:
     def __str__(self) -> str:
         return "{:+.2f} ({:+.2f} to {:+.2f})".format(*self.gain) if self.gain else self.remark
 
-    def say(self, holds: str, fails: str, unclear: str) -> str:
+    def say(self, holds: str, fails: str, unclear: str, figure: str = "F1") -> str:
         """A sentence in the one of three wordings that the verdict calls for. It is empty if nothing ran."""
         verdict, in_spans, _ = self.verdict.partition(IN_SPANS)
         if not (gain := self.span_gain if in_spans else self.gain):
             return ""
         wording = {"holds": holds, "doesn't hold": fails}.get(verdict, unclear)
-        size = f"{gain.mean:+.1f} {'span F1' if in_spans else 'F1'} {self.basis}"
+        size = f"{gain.mean:+.1f} {'span F1' if in_spans else figure} {self.basis}".strip()
         return (
             f"{wording} ({size}, with a 95% interval from {gain.low:+.1f} to {gain.high:+.1f}{self.doubt})."
         )
 
     @property
     def basis(self) -> str:
-        return f"over {self.seeds} seeds" if self.seeds > 1 else "from one seed"
+        return f"over {self.seeds} seeds" if self.seeds > 1 else "from one seed" * self.seeds
 
     @property
     def doubt(self) -> str:
@@ -83,9 +83,11 @@ class Claim:
                 gains += weight * scored.at(float(threshold or system.threshold))[self.figure]
                 span_gains += weight * scored.span_f1
         answerable = data.subset(example.id for example in data if example.answers)
-        gain = interval(gains, data)
+        gain = interval(gains, data.articles)
         span_gain = (
-            interval(span_gains[scored.answerable], answerable) if len(self.rows) > 1 and answerable else None
+            interval(span_gains[scored.answerable], answerable.articles)
+            if len(self.rows) > 1 and answerable
+            else None
         )
         line = 100 * scored.abstain_score.mean()
         scores = [np.mean([evaluate(data, each)["f1"] for each in seeds[name]]) for name in self.rows]

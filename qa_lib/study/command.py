@@ -24,9 +24,14 @@ from qa_lib.study.profiles import row_named
 from qa_lib.study.side_by_side import started, timed
 from qa_lib.study.summary import summarise
 
+PUBLISHABLE = {"runs", "glove", "device", "long_questions", "precision"}
+
 
 def parser() -> argparse.ArgumentParser:
-    epilog = "To answer a file of questions with a reader, see: %(prog)s predict --help"
+    epilog = (
+        "To answer a file of questions with a reader, see: %(prog)s predict --help. "
+        "To ask a folder of documents, see: %(prog)s ask --help."
+    )
     parser = argparse.ArgumentParser(description=__doc__, epilog=epilog, allow_abbrev=False)
     add = parser.add_argument
     add("notebooks", nargs="*", metavar="NOTEBOOK", help=f"{', '.join(ORDER)}, or a path (default: all)")
@@ -54,6 +59,10 @@ def main(argv: list[str] | None = None) -> int:
             from qa_lib.study import answering
 
             return answering.predict(answering.parser().parse_args(argv[1:]))
+        if argv[:1] == ["ask"]:
+            from qa_lib.study import asking
+
+            return asking.ask(asking.parser().parse_args(argv[1:]))
         arguments = parser().parse_intermixed_args(argv)
         return copy_notebooks(arguments.copy, arguments.notebooks) if arguments.copy else run(arguments)
     except (InputError, OSError) as error:
@@ -128,7 +137,7 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
     values |= {name: getattr(parameters, name) for name in values if hasattr(Parameters, name)}
     values |= {
         name: str(Path(values[name]).expanduser().absolute())
-        for name in ("data", "out", "test")
+        for name in ("data", "out", "test", "documents", "long_questions")
         if values.get(name)
     }
 
@@ -146,15 +155,13 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
             squad_file("dev", parameters.data)
         for name in listed(parameters.runs):
             row_named(name, parameters)
-    if arguments.publish and (
-        INSTALLED or parameters.profile == "paper" or given.keys() - {"runs", "glove", "device"}
-    ):
+    if arguments.publish and (INSTALLED or parameters.profile == "paper" or given.keys() - PUBLISHABLE):
         raise InputError(
             "--publish works in a checkout, on the demo, cpu or published profile's own settings."
         )
     jobs = {path: {name: values[name] for name in names if name in values} for path, names in known.items()}
     for path, given in jobs.items():
-        if "readers" in known[path]:  # your_data, or a copy of it
+        if "fine_tune" in known[path]:  # your_data, or a copy of it
             from qa_lib.study.own_data import OwnStudy
 
             with warnings.catch_warnings(action="ignore"):  # the notebook will give them
@@ -188,10 +195,11 @@ def run(arguments: argparse.Namespace) -> int:
     if "results" in (path.stem for path in jobs) and "results" not in failures:
         print(f"The claims' verdicts are in {out / RESULTS_PAGE.name}")
     if arguments.publish and not failures:
-        from qa_lib.study.publishing import publish_notebook, publish_runs
+        from qa_lib.study.publishing import publish_measured, publish_notebook, publish_runs
 
         if parameters.profile == "cpu":
             publish_runs(records, load_squad(squad_file("dev", parameters.data)))
+            publish_measured(out, [notebook.stem for notebook in jobs])
         else:
             for notebook in jobs:
                 publish_notebook(out / notebook.name, parameters.profile)

@@ -9,6 +9,7 @@ from qa_lib.analysis.comparisons import Interval, interval
 from qa_lib.analysis.guarantee import Evidence
 from qa_lib.analysis.metrics import abstaining_f1, score
 from qa_lib.analysis.predictions import Predictions
+from qa_lib.analysis.slices import READ, UNREAD, search_outcomes
 from qa_lib.data.dataset import Dataset
 
 CONFIDENCE = 0.95
@@ -26,6 +27,7 @@ class Outcome:
     max_error: float | None
     min_overlap: float | None
     shortfall: str  # why max_error isn't guaranteed
+    passages: int | None = None  # that it reads for a question about documents
 
     @property
     def can_answer(self) -> bool:
@@ -34,7 +36,7 @@ class Outcome:
     @property
     def verdict(self) -> list[str]:
         """What stays true of the reader wherever it is used: what is promised, and what was measured."""
-        return list(filter(None, [self._promise(), self._measures()]))
+        return list(filter(None, [self._promise(), self._measures(), self._search()]))
 
     @property
     def sentences(self) -> list[str]:
@@ -65,13 +67,23 @@ class Outcome:
         if answered.any():
             given = self.data.subset(np.array(self.data.ids)[answered])
             meaning = f"an overlap below {self.min_overlap:g} F1" if self.min_overlap else "no exact match"
-            share = _with_range(interval(100.0 * evidence.wrong[answered], given, lowest=0), "%")
+            share = _with_range(interval(100.0 * evidence.wrong[answered], given.articles, lowest=0), "%")
             wrong = f", and {share} of those answers are wrong, which here means {meaning}"
-        f1 = _with_range(interval(100 * outcome["f1"], self.data, lowest=0), " F1")
+        f1 = _with_range(interval(100 * outcome["f1"], self.data.articles, lowest=0), " F1")
         return (
             f"The best {'reader' if self.is_reader else 'prediction file'} is {self.chosen}. It answers "
             f"{answered.mean():.0%} of your {len(self.data):,} questions{wrong}. It scores {f1}, where never "
             f"answering scores {abstaining_f1(self.data):.0f}."
+        )
+
+    def _search(self) -> str:
+        if not self.passages:
+            return ""
+        outcomes = search_outcomes(self.data, self.final)
+        read, answerable = outcomes.count(READ), outcomes.count(READ) + outcomes.count(UNREAD)
+        return (
+            f"It reads the best {self.passages} passage{'s' * (self.passages > 1)} for each question. "
+            f"That finds the right text for {read:,} of the {answerable:,} questions that have an answer."
         )
 
     def _threshold(self) -> str:

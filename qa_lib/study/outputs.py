@@ -22,6 +22,7 @@ def files_of(notebook: str) -> list[str]:
         "records/{}.json",
         "failed/{}.ipynb",
         "verdicts/{}.json",
+        "measured/{}.parquet",
     )
     return [pattern.format(notebook) for pattern in patterns] + ["results.md"] * (notebook == "results")
 

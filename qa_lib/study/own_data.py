@@ -20,13 +20,15 @@ from qa_lib.analysis.predictions import STORED, Predictions
 from qa_lib.config import configure
 from qa_lib.data.dataset import Dataset
 from qa_lib.data.demo import load_demo
+from qa_lib.data.documents import load_documents
 from qa_lib.data.downloads import squad_file
 from qa_lib.data.questions import load_squad
-from qa_lib.errors import InputError
+from qa_lib.errors import InputError, spelled
 from qa_lib.folders import require_replaceable
 from qa_lib.progress import say
 from qa_lib.storage import cache_dir
 from qa_lib.study.choice import Candidate
+from qa_lib.study.depth import Depth, depths, fewest_good
 from qa_lib.study.outcome import CONFIDENCE, Outcome
 from qa_lib.study.parameters import listed
 from qa_lib.study.places import slug
@@ -49,11 +51,14 @@ class OwnStudy(Study):
 
     def __init__(self, notebook: str, namespace: Mapping[str, Any]) -> None:
         super().__init__(notebook, namespace)
-        self.reading = self._given("device", "precision", "max_answer")
+        self.reading = self.given("device", "precision", "max_answer", "passages_read")
         self.sources: dict[str, Run | str] = {}  # of the systems that can answer new questions
         self.own: dict[str, Predictions] = {}  # each system at its own threshold
+        self.depths: dict[str, list[Depth]] = {}  # each reader's scores for more and more passages
 
         # All that can be checked is checked here, before a model has run for an hour.
+        if self.parameters.documents and not self.parameters.data:
+            raise InputError(f"documents needs labelled questions about them: {spelled('data', 'FILE')}.")
         self.readers = listed(self.parameters.readers)
         if self.parameters.data and not (self.readers or self.parameters.fine_tune):
             self.readers = [DEFAULT_READER]
@@ -64,9 +69,6 @@ class OwnStudy(Study):
         if self.parameters.save_to:
             require_replaceable(Path(self.parameters.save_to).expanduser().absolute(), "reader")
 
-    def _given(self, *names: str) -> dict[str, Any]:
-        return {name: value for name in names if (value := getattr(self.parameters, name)) is not None}
-
     @property
     def label(self) -> str:
         return Path(self.whole.name).name if self.parameters.data else "demo"
@@ -76,7 +78,10 @@ class OwnStudy(Study):
         if not self.parameters.data:
             return load_demo()[1]
         path = Path(self.parameters.data).expanduser()
-        data = load_squad(squad_file("dev", path) if path.is_dir() else path, self.parameters.language)
+        documents = load_documents(folder) if (folder := self.parameters.documents) else None
+        data = load_squad(
+            squad_file("dev", path) if path.is_dir() else path, self.parameters.language, documents
+        )
         data.require_labels()
         return data
 
@@ -129,17 +134,21 @@ class OwnStudy(Study):
         from qa_lib.models.reader import Reader
 
         reader = Reader.load(run or name, **self.reading)
-        predicted = run is not None and reader.config.portable() == run.config.portable()
-        questions = self.dev.sample(100) if predicted else self.dev
-        began = time.perf_counter()
-        predictions = reader.predict(questions)
-        facts: dict[str, Any] = {"questions_per_second": len(questions) / (time.perf_counter() - began)}
+        facts: dict[str, Any]
+        if self.parameters.documents:
+            self.depths[name] = list(depths(reader, self.dev, choose=not self.parameters.passages_read))
+            count, predictions, seconds, _ = fewest_good(self.depths[name])
+            facts = {"passages_read": count, "questions_per_second": 1 / seconds}
+        else:
+            predicted = run is not None and reader.config.portable() == run.config.portable()
+            questions, began = self.dev.sample(100) if predicted else self.dev, time.perf_counter()
+            predictions = reader.predict(questions)
+            facts = {"questions_per_second": len(questions) / (time.perf_counter() - began)}
+            predictions = self.own[name] if predicted else predictions
         if not run:
             facts |= {"embedder": reader.config.embedder.name, "head": reader.config.head.name}
             facts |= {"device": reader.model.device_name}
-        self._keep(
-            name, self.own[name] if predicted else predictions, "trained" if run else "reference", **facts
-        )
+        self._keep(name, predictions, "trained" if run else "reference", **facts)
         self.sources[name] = run or name
 
     def _fine_tune(self, source: str) -> None:
@@ -149,7 +158,7 @@ class OwnStudy(Study):
         base: dict[str, Any] = (
             stored_settings(source) | {"start_from": source} if stored else {"embedder": source}
         )
-        settings = self._given("epochs", "batch_size", "learning_rate", "seed") | self.reading
+        settings = self.given("epochs", "batch_size", "learning_rate", "seed") | self.reading
         config = configure(**base).but(monitor_questions=50, **settings)
         say(f"fine-tuning {source}")
         self.add(
@@ -167,7 +176,8 @@ class OwnStudy(Study):
         movable = {
             name: Candidate.of(self.dev, each, overlap) for name, each in self.own.items() if each.margins
         }
-        confidence = for_each(CONFIDENCE, max(1, len(movable)))
+        choices = sum(len(self.depths.get(name, [name])) for name in movable)
+        confidence = for_each(CONFIDENCE, max(1, choices))
         promised = {
             name: each.evidence.guaranteed(limit, confidence, each.ceiling) if limit else -math.inf
             for name, each in movable.items()
@@ -201,6 +211,7 @@ class OwnStudy(Study):
         return Outcome(
             *(self.dev, chosen, winner, chosen in self.sources, self.own[chosen], self.systems[chosen]),
             *(tested[chosen], limit, overlap, shortfall),
+            self.records[chosen].get("passages_read"),
         )
 
     def save(self) -> tuple[Reader | None, list[str]]:
@@ -212,7 +223,8 @@ class OwnStudy(Study):
         if outcome.is_reader and outcome.can_answer:
             from qa_lib.models.reader import Reader
 
-            reader = Reader.load(self.sources[outcome.chosen], **self.reading).at(outcome.final.threshold)
+            reading = self.reading | ({"passages_read": outcome.passages} if outcome.passages else {})
+            reader = Reader.load(self.sources[outcome.chosen], **reading).at(outcome.final.threshold)
             reader.note = " ".join(outcome.verdict)
             if self.parameters.save_to:
                 reader.save(folder := Path(self.parameters.save_to).expanduser().absolute())

@@ -45,6 +45,10 @@ class Parameters:
     readers: str | None = None
     fine_tune: str | None = None
     save_to: str | None = None
+    documents: str | None = None
+    passages_read: int | None = bounded(None, 1, 1000)
+    long_questions: str | None = None
+    checkpoint: str | None = None
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Parameters:
@@ -70,9 +74,8 @@ class Parameters:
     @property
     def changed(self) -> bool:
         """Whether any of them changes what the profile's rows give."""
-        neutral = {
-            name: getattr(self, name) for name in ("profile", "data", "out", "scheduler", "device", "test")
-        }
+        places = ("profile", "data", "out", "scheduler", "device", "test", "long_questions")
+        neutral = {name: getattr(self, name) for name in places}
         return replace(self, max_error=None) != Parameters(**neutral)
 
 

@@ -20,6 +20,13 @@ def publish_runs(records: list[dict[str, Any]], dev: Dataset) -> None:
             Run(record["run"], dev).export(published_run(record["name"]), **record.get("provenance", {}))
 
 
+def publish_measured(out: Path, notebooks: list[str]) -> None:
+    """Store the tables of scores that the published profile reads."""
+    for source in (path for name in notebooks for path in out.glob(f"measured/{name}.parquet")):
+        with atomic(NOTEBOOKS / "measured" / source.name) as draft:
+            shutil.copyfile(source, draft)
+
+
 def publish_notebook(executed: Path, profile: str) -> None:
     """Keep a notebook's tables and figures, without anything about this machine or this moment."""
     notebook = nbformat.read(executed, 4)

@@ -34,6 +34,7 @@ HEADINGS = {
     "train_questions": "trained on",
     "train_seconds": "seconds",
     "coverage": "words known %",
+    "passages_read": "passages read",
     "questions_per_second": "questions/s",
     "untuned_select_f1": "select F1, untuned",
     "select_f1": "select F1",
@@ -155,7 +156,9 @@ class Report:
         """A row for each system, then the rows that didn't run, with the reason."""
         headings = {name: x for name, x in (OWN_HEADINGS if self.method else HEADINGS).items() if x}
         ran = _over_seeds(self._scores()).reindex(columns=list(headings)).dropna(axis=1, how="all")
-        ran = ran.astype({column: "Int64" for column in ran if column == "train_questions"})
+        ran = ran.astype(
+            {column: "Int64" for column in ran if column in ("train_questions", "passages_read")}
+        )
         how = (
             f"questions, {self.method}"
             if self.method
@@ -198,7 +201,7 @@ class Report:
         if self.top:
             self.top.update(HTML(f"<p><b>The answer ({literal(self.label)}).</b> {literal(said)}</p>"))
         claims = [asdict(claim) | {"finding": asdict(finding)} for claim, finding in self.findings.values()]
-        if self.notebook != "results" and self.systems:
+        if self.notebook != "results" and (self.systems or claims):
             self._keep_verdicts(said, claims)
         table = (
             self.table(claims_table(claims), "The claims, each with its gain and 95% interval").data
@@ -208,7 +211,8 @@ class Report:
         return HTML(f"<p><b>{literal(said)}</b></p>{table}")
 
     def _keep_verdicts(self, said: str, claims: list[dict[str, Any]]) -> None:
-        scores = self._scores().query("kind != 'ensemble'").reset_index().reindex(columns=KEPT)
+        runs = self._scores().query("kind != 'ensemble'") if self.systems else pd.DataFrame()
+        scores = runs.reset_index().reindex(columns=KEPT)
         if "published" in self.label:  # they are found by their names, wherever the project is
             scores["run"] = [Path(folder).name for folder in scores.run]
         stored = {"study": self.label, "changed": self.changed, "answer": said, "claims": claims}
@@ -223,8 +227,13 @@ class Report:
         tuned = {name: each.threshold for name, each in systems.items() if each.margins is not None}
         folders = {short(name): _reader_folder(self.records.get(name, {})) for name in names}
         readers = StoredReaders({name: folder for name, folder in folders.items() if folder})
-        title = f"Errors on {self.part} ({self.label})"
-        widget = explore(self.data, systems, title=title, tuned=tuned, reader=readers)
+        return self.explore(self.data, systems, self.part, tuned=tuned, reader=readers)
+
+    def explore(
+        self, data: Dataset, systems: dict[str, Predictions], part: str = "", **more: Any
+    ) -> Explorer:
+        """An explorer of any questions, which the page shows too."""
+        widget = explore(data, systems, title=f"Errors{f' on {part}' * bool(part)} ({self.label})", **more)
         self.save(f"explorers/{self.notebook}.html", widget.html())
         return widget
 
@@ -249,7 +258,7 @@ def claims_table(claims: Iterable[dict[str, Any]]) -> pd.DataFrame:
                 "Our gain": f"{found}{' in EM' * (claim['figure'] == 'exact')}",
                 "Their gain": claim["theirs"],
                 "In span F1": str(Finding("", found.span_gain)),
-                "Compared": ", less ".join(pairs) + f", {found.basis}{found.doubt}" * bool(found.gain),
+                "Compared": ", less ".join(pairs) + f", {found.basis}{found.doubt}" * bool(found.seeds),
             }
         )
     return pd.DataFrame(rows)

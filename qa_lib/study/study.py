@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -101,6 +101,10 @@ class Study:
         """The system that the select half prefers."""
         return max(self.systems, key=lambda name: self.records[name]["select_f1"])
 
+    def given(self, *names: str) -> dict[str, Any]:
+        """Those of these parameters that are set."""
+        return {name: value for name in names if (value := getattr(self.parameters, name)) is not None}
+
     def settings(self, embedder: str, head: str, *sizes: str) -> dict[str, Any]:
         """`qa.configure`'s arguments for an embedder's short name and a head, within the profile's budget."""
         return settings_of([embedder, head, *sizes], self.parameters)
@@ -169,6 +173,23 @@ class Study:
         """The training questions that the profile gives a row of this name."""
         size = extras_of(name or "row", self.parameters).get("train_questions")
         return self.train.sample(typed("train_questions", size, int | None))
+
+    def run_of(self, name: str) -> Run:
+        """The run of another notebook's row. It is trained now if that notebook hasn't run."""
+        return train(row_named(name, self.parameters), self.questions(name), self.dev)
+
+    def measured(self, measure: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        """The table that `measure` makes, or else the one that was published from it."""
+        name = f"measured/{self.notebook}.parquet"
+        if self.profile != "published":
+            self.show.save(name, (rows := measure()).to_parquet(compression="zstd"))
+            return rows
+        if self.parameters.changed or not (places.NOTEBOOKS / name).exists():
+            raise UnavailableError(f"No such results are published. Set {spelled('profile', 'cpu')}.")
+        return pd.read_parquet(places.NOTEBOOKS / name)
+
+    def lacks(self, parameter: str, what: str) -> UnavailableError:
+        return UnavailableError(f"{self.notebook} needs {what}: {spelled(parameter, 'PATH')}.")
 
     @contextmanager
     def trying(self, name: str) -> Iterator[None]:
@@ -242,7 +263,12 @@ class Study:
     def observe(self, text: str, holds: bool | None, remark: str, **details: Any) -> None:
         """List a claim that is no comparison of two systems. None is for one that the runs can't settle."""
         verdict = "can't be told at this budget" if holds is None else "holds" if holds else "doesn't hold"
-        self.show.findings[text] = Claim(text, **details), Finding(verdict, remark=remark)
+        self.note(text, Finding(verdict, remark=remark), **details)
+
+    def note(self, text: str, finding: Finding, **details: Any) -> Finding:
+        """List a claim that has been judged already."""
+        self.show.findings[text] = Claim(text, **details), finding
+        return finding
 
     def verdicts(self) -> dict[str, dict[str, Any]]:
         """What each notebook found under this profile: when it last ran here, or else as it is published."""

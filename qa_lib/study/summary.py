@@ -12,6 +12,7 @@ COLUMNS = (
     *("name", "embedder", "head", "kind", "device", "train_questions", "train_seconds"),
     *("select_f1", "report_f1", "report_exact", "threshold", "untuned_select_f1"),
     *("coverage", "questions_per_second", "study", "notebook", "run", "saved", "note", "predictions", "rule"),
+    "passages_read",
 )
 
 

@@ -69,6 +69,8 @@ class Run:
 
     def predict(self, data: Dataset) -> Predictions:
         """Predictions for any questions, at threshold 0. They are stored with the run, and reused."""
+        if isinstance(data, Dataset) and data.origin.documents:  # whose files may have changed since
+            return self.reader.predict(data)
         return self._read(self._predicted(data), data)
 
     def _predicted(self, data: Dataset) -> Path:

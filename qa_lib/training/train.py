@@ -7,6 +7,7 @@ from pathlib import Path
 
 from qa_lib.config import Config
 from qa_lib.data.dataset import Dataset
+from qa_lib.data.sources import for_training
 from qa_lib.errors import InputError
 from qa_lib.models.reader import stored_settings
 from qa_lib.storage import cache_dir
@@ -43,13 +44,14 @@ def train(
     if config.training.start_from:  # weights only work in the form that they were trained in
         parent = stored_settings(config.training.start_from)
         config = config.but(matching=parent["matching"], unmatched=parent["unmatched"])
+    train_data = for_training(train_data)
     folder = (cache or cache_dir()) / "runs" / run_key(config, train_data)
     in_a_group = int(os.environ.get("WORLD_SIZE", 1)) > 1  # whose processes must decide together
     origin = "reused"
     if in_a_group or not folder.exists():
         from qa_lib.training.trainer import make_run  # which imports torch
 
-        origin = make_run(folder, config, train_data, dev_data, watcher)
+        origin = make_run(folder, config, train_data, for_training(dev_data), watcher)
     run = Run(folder, dev_data)
     run.config, run.origin = config, origin  # with the device, and the code of any own parts
     return run

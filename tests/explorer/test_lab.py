@@ -43,6 +43,10 @@ explorer.observe(report, ["model", "threshold"])
 display(explorer, echo)""",
     "awkward": "qa.explore(*awkward(), title=NAME)",
     "ask": "ask_box(reader)",
+    "documents": """import pathlib
+from tests.folders import rule_reader, searched
+qa.explore(*(asked := searched(pathlib.Path('papers'))), reader=rule_reader())""",
+    "ask documents": "ask_box(rule_reader(), asked[0].origin.documents)",
     "fresh": "fresh = qa.explore(*shipping(), reader=Attending())\nfresh",
     "given": "import pathlib, pickle\nqa.explore(*pickle.loads(pathlib.Path('given.pickle').read_bytes()))",
     "data": "print([each.answers for each in fresh.data][:2])",
@@ -181,6 +185,23 @@ def test_the_ask_box(lab):
     question.fill("fail")
     question.press("Enter")
     expect(box).to_contain_text("The reader failed: No <b>luck</b>.")
+
+
+def test_documents_can_be_asked_from_the_explorer_and_from_the_box(lab):
+    explorer = run(lab, "documents")
+    explorer.locator(".card", has_text="Which otter").get_by_text("What if").click()
+    expect(explorer.locator(".result .found")).to_have_text("Sourceotters.txt")
+    box = run(lab, "ask documents")
+    box.get_by_placeholder("Ask a question").fill("Who was the otter race won by?")
+    for file, shown in ("", "Mira"), ("Boats", "Tom"):
+        box.get_by_placeholder("Name one file of papers").fill(file)
+        box.get_by_role("button", name="Ask").click()
+        expect(box.locator("mark")).to_have_text(shown)
+    expect(box.locator(".found")).to_have_text("Sourcedeep/boats.md")
+    expect(box.locator(".passage")).to_contain_text("Use <b> & $2.")
+    box.get_by_placeholder("Name one file of papers").fill("bots.md")
+    box.get_by_role("button", name="Ask").click()
+    expect(box).to_contain_text("Did you mean 'deep/boats.md'?")
 
 
 @pytest.mark.parametrize("story", STORIES, ids=lambda story: story.__name__)

@@ -152,7 +152,7 @@ function explorer(model, tables, host) {
 
   function ask(i) {
     whatIf.hidden = false;
-    asker.ask(tables.questions[i], passageOf(tables, i).text);
+    asker.ask(tables.questions[i], tables.files[i] ?? passageOf(tables, i).text);
     asker.focus();
     whatIf.scrollIntoView({ block: "center" });
   }

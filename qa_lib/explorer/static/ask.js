@@ -31,7 +31,10 @@ function attentionMap({ missing, question, context, weights, centre, tokens }, d
 function askBox(model) {
   const field = (tag, placeholder, more) =>
     h(tag, { placeholder, "aria-label": placeholder, oninput: drawDirections, ...more });
-  const contextField = field("textarea", "Paste a passage", { rows: 6 });
+  const folder = model.get("_folder"); // of documents, if those are asked
+  const contextField = folder
+    ? field("textarea", `Name one file of ${folder}, or search them all`, { rows: 1 })
+    : field("textarea", "Paste a passage", { rows: 6 });
   const questionField = field("input", "Ask a question", {
     onkeydown: (event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && submit(),
   });
@@ -59,13 +62,13 @@ function askBox(model) {
 
   function drawResult() {
     const [{ question, context, turn }, reply] = [model.get("_asked"), model.get("_reply")];
-    if (!question?.trim() || !context.trim())
-      return refill(result, h("i", {}, "Paste a passage, type a question and press Enter."));
+    if (!question?.trim() || !(folder || context.trim()))
+      return refill(result, h("i", {}, `${folder ? "Type" : "Paste a passage, type"} a question and press Enter.`));
     if (reply.turn !== turn) return refill(result, h("i", {}, "Reading…"));
     if (reply.failure) return refill(result, h("p", {}, h("b", {}, "The reader failed: "), reply.failure));
-    const passage = new Passage(context);
+    const passage = new Passage(reply.passage ?? context);
     const marks = passage.mark("predicted", reply.place);
-    const ranges = context.length <= WHOLE_PASSAGE ? passage.whole : excerpts(context, marks);
+    const ranges = passage.text.length <= WHOLE_PASSAGE ? passage.whole : excerpts(passage.text, marks);
     refill(
       result,
       h(
@@ -74,7 +77,8 @@ function askBox(model) {
         h("b", { dir: direction(reply.text, passage) }, reply.text || "No answer: the reader abstains."),
         h("span.margin", {}, reply.details),
       ),
-      h("p.passage", { dir: passage.direction }, stretches(context, ranges, marks)),
+      reply.source && h("div.line.found", {}, h("span.label", {}, "Source"), h("bdi", {}, reply.source)),
+      passage.text && h("p.passage", { dir: passage.direction }, stretches(passage.text, ranges, marks)),
       reply.attention && attentionMap(reply.attention, passage.direction),
     );
     showAnswerInMap();

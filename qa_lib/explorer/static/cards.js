@@ -21,6 +21,32 @@ function cardPassage(tables, reading, i, { search, whole, narrow, expand }) {
   );
 }
 
+/** For documents: the file of the best span, its passage if the gold answer is in another, and what was read. */
+function searchReport(reading, i, { search }) {
+  const { sources, elsewhere, read } = reading.system;
+  const missed = read[i] !== null && reading.error(i) > 0;
+  const [text, place] = elsewhere[i] ?? [];
+  const passage = text && new Passage(text);
+  const marks = passage?.mark(reading.answers(i) ? "predicted" : "withheld", place);
+  return [
+    h(
+      "div.line.found",
+      {},
+      h("span.label", {}, "Source"),
+      sources[i] ? h("bdi", {}, sources[i]) : h("i", {}, "no passage shares a word with the question"),
+      missed && h("span.muted", {}, `The right text was ${read[i] ? "read and missed" : "never read"}.`),
+    ),
+    // Not `stretches`, whose selected text would be offered as a gold answer in the other file.
+    passage &&
+      excerpts(text, marks).map(([from, to]) => {
+        const own = marks.map(({ kind, start, end }) => ({ kind, start: start - from, end: end - from }));
+        const part = text.slice(from, to);
+        const shown = marked(part, [...own, ...matches(part, search.words)]);
+        return h("p.passage", { dir: passage.direction }, "… ", shown, " …");
+      }),
+  ];
+}
+
 /** A short text of question `i`, in its own direction and with the search's words marked. */
 function written(selector, tables, i, text, { words }) {
   return h(selector, { dir: direction(text, passageOf(tables, i)) }, marked(text, matches(text, words)));
@@ -57,12 +83,12 @@ function votes(members, i) {
 }
 
 function verdict(tables, reading, i, options) {
-  const { name, spans, places, margins, members } = reading.system;
+  const { name, spans, places, margins, members, sources, elsewhere } = reading.system;
   const [best, ...runnersUp] = spans[i];
   const offered = Boolean(best?.[0]);
   const quoted = (kind, [text]) => [
     written(`span.${kind}`, tables, i, text, options.search),
-    !places[i] && h("span.muted", {}, " (not in the passage)"),
+    !places[i] && !elsewhere?.[i] && h("span.muted", {}, " (not in the passage)"),
   ];
   const detail = (label, chips) => chips.length > 0 && h("div.chips", {}, h("span.label", {}, label), chips);
   return h(
@@ -86,6 +112,8 @@ function verdict(tables, reading, i, options) {
         ),
       options.named && badge(reading, i),
     ),
+    sources && searchReport(reading, i, options),
+    elsewhere?.[i] && h("div.line", {}, h("span.label", {}, "Gold in"), h("bdi", {}, tables.titles[i])),
     cardPassage(tables, reading, i, options),
     detail(
       "Runners-up",

@@ -14,11 +14,12 @@ function sheet(tables, { now, other }, rows) {
         ["other_", other],
       ]
     : [["", now]]) {
-    const { name, spans, margins } = reading.system;
+    const { name, spans, margins, sources } = reading.system;
     const threshold = Number.isFinite(reading.threshold) ? reading.threshold : String(reading.threshold);
     columns.push(
       [`${prefix}model`, () => name],
       [`${prefix}answer`, (i) => reading.answer(i)],
+      ...(sources ? [[`${prefix}source`, (i) => sources[i]]] : []),
       [`${prefix}outcome`, (i) => (reading.error(i) ? `type${reading.error(i)}` : "correct")],
       [`${prefix}f1`, (i) => Number(reading.f1(i).toFixed(4))],
       [`${prefix}best_span`, (i) => spans[i][0]?.[0] ?? ""],

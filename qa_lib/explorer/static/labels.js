@@ -46,7 +46,7 @@ function squadFile(tables) {
     if (paragraphs.at(-1)?.context !== context) paragraphs.push({ context, qas: [] });
     const answers = tables.golds[i].map(([text, answer_start]) => ({ text, answer_start }));
     const { qas } = paragraphs.at(-1);
-    qas.push({ id, question: tables.questions[i], answers, is_impossible: !answers.length });
+    qas.push({ id, question: tables.questions[i], file: tables.files[i], answers, is_impossible: !answers.length });
   });
   return `${JSON.stringify({ ...tables.header, language: tables.rule.language, data }, null, 1)}\n`;
 }
