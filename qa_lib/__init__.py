@@ -28,6 +28,7 @@ _HOMES = {
     "ensemble": "analysis.ensembles",
     "evaluate": "analysis.metrics",
     "explore": "explorer.widget",
+    "generate_questions": "training.generation",
     "load_demo": "data.demo",
     "load_documents": "data.documents",
     "load_predictions": "analysis.prediction_files",

@@ -76,6 +76,8 @@ class TrainingConfig:
     clip: float = bounded(1.0, 1e-6)
     average: float = bounded(0.0, 0, 1)  # decay of the moving average of weights; 0 keeps none
     made_up: float = bounded(0.0, 0, 1)  # the share of answerable questions that get an unanswerable twin
+    teacher_share: float = bounded(0.5, 0, 1)  # of the loss, for a question that has a gold label too
+    temperature: float = bounded(1.0, 0.01, 100)  # a higher one spreads a teacher's probabilities
     seed: int = bounded(0, 0, 2**31 - 1)
     precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"  # int8 trains as auto does
     device: str = "auto"  # or cpu, cuda, cuda:1, mps

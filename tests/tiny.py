@@ -14,6 +14,7 @@ from qa_lib.models.embedders.words import WORD
 
 ENCODER = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
 GPT = {"n_embd": 32, "n_layer": 2, "n_head": 2, "n_positions": 256, "bos_token_id": 0, "eos_token_id": 0}
+T5 = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_heads": 2}
 SMALL_ELMO = {  # the published 2x1024_128_2048cnn_1xhighway
     "char_cnn": HOME_TRAINED["char_cnn"] | {"filters": list(enumerate([32, 32, 64, 128, 256, 512, 1024], 1))},
     "lstm": HOME_TRAINED["lstm"] | {"dim": 1024, "projection_dim": 128},
@@ -89,6 +90,10 @@ def write_tiny_weights(folder, data):
         "gpt2": (
             tokenizer(texts, True, eos_token="<|endoftext|>"),
             hf.GPT2Model(hf.GPT2Config(**GPT, **size)),
+        ),
+        "t5": (
+            tokenizer(texts, False, size=1500, pad_token="<pad>", eos_token="</s>", unk_token="<unk>"),
+            hf.T5ForConditionalGeneration(hf.T5Config(**T5, vocab_size=1500, decoder_start_token_id=0)),
         ),
     }
     for name, parts in checkpoints.items():

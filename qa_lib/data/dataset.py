@@ -58,6 +58,7 @@ class Origin(NamedTuple):
     numbered: Mapping[str, Example] = {}  # questions without an id, as release 0.1.0 named them
     unannotated: tuple[str, ...] = ()  # the ids of tasks that were left out
     unread: tuple[str, ...] = ()  # an unlabelled file's other fields
+    labelled: frozenset[str] = frozenset()  # those of an unlabelled data set that do have labels
     # If the questions are about `Documents`, those are searched, and a context only shows where an answer is.
     documents: Any = None
     named: Mapping[str, str] = {}  # by id, the one file to search
@@ -95,6 +96,18 @@ class Dataset:
 
     def __getitem__(self, index: int) -> Example:
         return self.examples[index]
+
+    def __add__(self, other: "Dataset") -> "Dataset":
+        """Both together. If only one has labels, they serve for training with a teacher."""
+        if self.origin.documents or other.origin.documents:
+            raise InputError("Questions about documents can't be added to others. Put them in one file.")
+        name, labelled = f"{self.name} + {other.name}", self.labelled and other.labelled
+        origin = Origin(labelled=self.labelled_ids | other.labelled_ids)
+        return Dataset([*self, *other], name, labelled, language=self.language, origin=origin)
+
+    @property
+    def labelled_ids(self) -> frozenset[str]:
+        return frozenset(self.ids) if self.labelled else self.origin.labelled
 
     def __repr__(self) -> str:
         size = f"{len(self):,} {'' if self.labelled else 'unlabelled '}questions"

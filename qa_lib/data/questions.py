@@ -128,8 +128,8 @@ def _dataset(records: Records, name: str, language: str | None, documents: Any) 
         numbered,
         tuple(unannotated),
         () if labelled else tuple({name: 0 for row in rows for name in row.unread}),
-        documents,
-        named_files,
+        documents=documents,
+        named=named_files,
     )
     return Dataset(examples, name, labelled, moved, language=language, origin=origin)
 

@@ -129,9 +129,8 @@ class Model(nn.Module, Predictor):
     def pack(self, windows: Windows, rows: np.ndarray) -> Batch:
         device = self.device
         self.embedder.multiple = cuda.MULTIPLE if device.type == "cuda" and self.embedder.recordable else 1
-        return as_tensors(
-            self.embedder.pack(*windows.tokens(rows)) | {"labels": windows.labels[rows]}, device
-        )
+        labels = {name: x[rows] for name, x in (windows.soft or {"labels": windows.labels}).items()}
+        return as_tensors(self.embedder.pack(*windows.tokens(rows)) | labels, device)
 
     def forward(self, batch: Batch) -> Tensor:
         """Start and end logits, [B, 1 + C, 2]."""
@@ -145,8 +144,10 @@ class Model(nn.Module, Predictor):
             )
         return logits.float().masked_fill(~states.context_mask[..., None], MASKED)
 
-    def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+    def loss(self, logits: Tensor, labels: Tensor, shares: Tensor | None = None) -> Tensor:
         """The sum over the windows. The user's own may give each window's loss, or their mean."""
+        if shares is not None:  # several labels for each window
+            return -(logits.log_softmax(1).gather(1, labels).sum(2) * shares).sum()
         if own := self.config.parts.loss:
             return own.require("loss")(logits, labels).mean() * len(labels)
         return span_nll(logits, labels).sum()

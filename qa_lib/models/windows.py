@@ -26,6 +26,7 @@ class Windows:
     length: np.ndarray  # of the sequence that the embedder reads
     labels: np.ndarray  # [N, 2]: the answer's first and last positions, counted from 1; 0 is "no answer"
     trainable: np.ndarray  # False where "no answer" would be a wrong label, and there is no other
+    soft: dict[str, np.ndarray] | None = None  # a teacher's `labels`, [N, K, 2], and their `shares`, [N, K]
 
     def __len__(self) -> int:
         return len(self.example)
@@ -90,17 +91,18 @@ def cut_windows(data: Dataset, embedder: Packer, config: WindowConfig) -> Window
     size = np.minimum(room[example], context_size[example] - first)
     length = size + (question_size[example] + embedder.special_tokens) * embedder.joint
 
-    labels, trainable = _labels(data, contexts, counts, first, first + size)
+    labels, trainable = labels_of(data, contexts, example, first, size)
     return Windows(questions, contexts, example, first, size, length, labels, trainable)
 
 
-def _labels(
-    data: Dataset, contexts: list[Tokens], counts: np.ndarray, first: np.ndarray, end: np.ndarray
+def labels_of(
+    data: Iterable[Example], contexts: list[Tokens], owner: np.ndarray, first: np.ndarray, size: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each window learns the first gold answer that it holds whole, or else "no answer".
 
     That would be false beside a part of an answer that no window holds, or if none holds any answer.
     """
+    counts, end = np.bincount(owner), first + size
     labels, trainable = np.zeros((len(first), 2), int), np.ones(len(first), bool)
     for example, tokens, stop, count in zip(
         data, contexts, counts.cumsum().tolist(), counts.tolist(), strict=True

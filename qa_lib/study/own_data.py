@@ -17,7 +17,7 @@ from qa_lib.analysis.guarantee import for_each
 from qa_lib.analysis.metrics import evaluate
 from qa_lib.analysis.prediction_files import load_predictions
 from qa_lib.analysis.predictions import STORED, Predictions
-from qa_lib.config import configure
+from qa_lib.config import Config, configure
 from qa_lib.data.dataset import Dataset
 from qa_lib.data.demo import load_demo
 from qa_lib.data.documents import load_documents
@@ -34,6 +34,7 @@ from qa_lib.study.parameters import listed
 from qa_lib.study.places import slug
 from qa_lib.study.profiles import row_named
 from qa_lib.study.study import Study
+from qa_lib.training.generation import generate_questions
 from qa_lib.training.runs import Run
 from qa_lib.training.train import train
 
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
 DEFAULT_READER = "deepset/roberta-base-squad2"
 DEMO_ROWS = ("minilm + linear", "home-trained word2vec + bidaf + features")
 TRAINING_SHARE = 0.6
+GENERATED = 3000  # questions for a student
 PREDICTION_FILES = (".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".parquet", ".gz")
 
 
@@ -60,12 +62,22 @@ class OwnStudy(Study):
         if self.parameters.documents and not self.parameters.data:
             raise InputError(f"documents needs labelled questions about them: {spelled('data', 'FILE')}.")
         self.readers = listed(self.parameters.readers)
-        if self.parameters.data and not (self.readers or self.parameters.fine_tune):
+        if (
+            self.parameters.data
+            and not self.readers
+            and (self.parameters.student or not self.parameters.fine_tune)
+        ):
             self.readers = [DEFAULT_READER]
         self.select = self.report = self.dev  # cross-validation lets every question do both jobs
         self.files = {name: self._read(name) for name in self.readers if _holds_predictions(name)}
-        for name in filter(None, {*self.readers, self.parameters.fine_tune} - self.files.keys()):
+        for name in filter(
+            None, {*self.readers, self.parameters.fine_tune, self.parameters.student} - self.files.keys()
+        ):
             _require_findable(name)
+        if self.parameters.student and not (self.parameters.data and set(self.readers) - self.files.keys()):
+            raise InputError(
+                "A student needs your questions as data, and among the readers a model to teach it."
+            )
         if self.parameters.save_to:
             require_replaceable(Path(self.parameters.save_to).expanduser().absolute(), "reader")
 
@@ -92,7 +104,7 @@ class OwnStudy(Study):
     @cached_property
     def dev(self) -> Dataset:
         """The questions that no reader here was trained on."""
-        gives_training_data = self.parameters.data and self.parameters.fine_tune
+        gives_training_data = self.parameters.data and (self.parameters.fine_tune or self.parameters.student)
         held_out = self.whole.split(TRAINING_SHARE)[1] if gives_training_data else self.whole
         return held_out.sample(self.parameters.dev_questions)
 
@@ -118,8 +130,12 @@ class OwnStudy(Study):
             else:
                 with self.trying(name):
                     self._add_reader(name)
-        if self.parameters.fine_tune:
-            self._fine_tune(self.parameters.fine_tune)
+        if source := self.parameters.fine_tune:
+            say(f"fine-tuning {source}")
+            questions = self.train.sample(self.parameters.train_questions)
+            self.add(f"{source}, fine-tuned", train(self._config_of(source), questions, self.dev))
+        if (source := self.parameters.student) and self.sources:
+            self._teach(source, max(self.sources, key=lambda name: self.records[name]["untuned_select_f1"]))
         for name, run in self.runs.items():
             self._add_reader(name, run)
         self.require_results()
@@ -151,20 +167,30 @@ class OwnStudy(Study):
         self._keep(name, predictions, "trained" if run else "reference", **facts)
         self.sources[name] = run or name
 
-    def _fine_tune(self, source: str) -> None:
+    def _config_of(self, source: str, **defaults: Any) -> Config:
         from qa_lib.models.reader import reader_folder, stored_settings
 
         stored = (reader_folder(source) / "reader.json").exists()
         base: dict[str, Any] = (
-            stored_settings(source) | {"start_from": source} if stored else {"embedder": source}
+            stored_settings(source) | {"start_from": source} if stored else {"embedder": source, **defaults}
         )
         settings = self.given("epochs", "batch_size", "learning_rate", "seed") | self.reading
-        config = configure(**base).but(monitor_questions=50, **settings)
-        say(f"fine-tuning {source}")
-        self.add(
-            f"{source}, fine-tuned",
-            train(config, self.train.sample(self.parameters.train_questions), self.dev),
-        )
+        return configure(**base).but(monitor_questions=50, **settings)
+
+    def _teach(self, source: str, teacher: str) -> None:
+        """With questions that are written for the user's texts, except those that are scored."""
+        from qa_lib.models.reader import Reader
+
+        texts: Any = self.train
+        if documents := self.whole.origin.documents:
+            scored = {example.title for example in self.dev}
+            texts = {name: documents[name] for name in documents if name not in scored}
+        say(f"{teacher} teaches {source}")
+        size = self.parameters.generated_questions or GENERATED
+        questions = generate_questions(texts, size, **self.given("seed", "generator", "device"))
+        labels = Reader.load(teacher, **self.reading).predict(questions)
+        run = train(self._config_of(source, learning_rate=1e-4), questions, self.dev, teacher=labels)
+        self.add(f"{source}, taught", run, teacher)
 
     def _choose(self) -> Outcome:
         """One rule sets every system's threshold, so that they are compared on equal terms."""

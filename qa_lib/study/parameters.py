@@ -49,6 +49,9 @@ class Parameters:
     passages_read: int | None = bounded(None, 1, 1000)
     long_questions: str | None = None
     checkpoint: str | None = None
+    student: str | None = None
+    generator: str | None = None
+    generated_questions: int | None = bounded(None, 1)
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Parameters:

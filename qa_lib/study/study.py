@@ -209,7 +209,7 @@ class Study:
             said = " ".join(f"{name}: {note}" for note, name in list(reversed(reasons.items()))[:2])
             raise UnavailableError(f"No row of {self.notebook} could run. {said}")
 
-    def add(self, name: str, system: Run | Predictions, **provenance: Any) -> None:
+    def add(self, name: str, system: Run | Predictions, teacher: str = "", **provenance: Any) -> None:
         """Score a run at the threshold that the select half chooses, or an ensemble's predictions."""
         if isinstance(system, Predictions):
             self._keep(name, system, "ensemble")
@@ -221,6 +221,7 @@ class Study:
             for key in ("device", "train_questions", "train_seconds", "coverage")
         }
         facts |= {"embedder": config.embedder.name, "head": config.head.name, "run": str(system.folder)}
+        facts |= {"teacher": teacher} if teacher else {}
         facts["provenance"] = {"asked_for": extras.get("train_questions"), **provenance}
         own = system.predictions.at(typed("threshold", extras.get("threshold", 0.0), float))
         self._keep(name, own, "trained" if config.training.epochs else "reference", **facts)

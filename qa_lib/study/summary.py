@@ -12,7 +12,7 @@ COLUMNS = (
     *("name", "embedder", "head", "kind", "device", "train_questions", "train_seconds"),
     *("select_f1", "report_f1", "report_exact", "threshold", "untuned_select_f1"),
     *("coverage", "questions_per_second", "study", "notebook", "run", "saved", "note", "predictions", "rule"),
-    "passages_read",
+    *("passages_read", "teacher"),
 )
 
 
@@ -44,5 +44,7 @@ def summarise(records: list[dict[str, Any]], out: Path) -> None:
     for row in rows.values():
         if "predictions" in row:
             print(f"\n{row['note']}\nIts answers are in {row['predictions']}")
+        if "teacher" in row:
+            print(f"The student {row['name']} is in {row['run']}")
         if "saved" in row:
             print(f"Saved {row['name']} with its threshold in {row['saved']}")

@@ -68,6 +68,6 @@ class Gradient:
 
 
 def _backward(model: Model, shared: nn.Module, inputs: Batch) -> Tensor:
-    loss = model.loss(shared(inputs), inputs["labels"]) * inputs["weight"]
+    loss = model.loss(shared(inputs), inputs["labels"], inputs.get("shares")) * inputs["weight"]
     loss.backward()
     return loss.detach()

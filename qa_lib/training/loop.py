@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,7 @@ from qa_lib.training.checkpoints import Checkpoints, Progress, deferred_interrup
 from qa_lib.training.gradient import Gradient
 from qa_lib.training.group import Group
 from qa_lib.training.optimizer import Optimizer
+from qa_lib.training.teaching import Lesson, with_lessons
 
 POOL = 100  # batches are cut from this many batches' worth of shuffled windows, sorted by length
 
@@ -35,6 +36,7 @@ def fit(
     group: Group,
     folder: Path,
     watcher: Watcher | None,
+    lessons: Mapping[str, Lesson] | None = None,
 ) -> Progress:
     """Train `model`, going on from the checkpoint in `folder` if there is one."""
     config = model.config.training
@@ -42,7 +44,7 @@ def fit(
     samples = monitored(train, dev, config.monitor_questions)
     if config.made_up:
         train = with_made_up(train, config.made_up, config.seed)
-    windows = model.cut(train)
+    windows = with_lessons(model.cut(train), train, lessons) if lessons else model.cut(train)
     rows = np.flatnonzero(windows.trainable)
     if not len(rows):
         raise InputError(f"{train.name} can't be trained on: each answer is absent, or longer than a window.")

@@ -140,15 +140,16 @@ def write_predictions(folder: Path, predictions: Predictions) -> None:
     pq.write_table(pa.table(table, SCHEMA), folder / "predictions.parquet")
 
 
-def run_key(config: Config, train_data: Dataset) -> str:
+def run_key(config: Config, train_data: Dataset, lessons: Any = None) -> str:
     """Settings at their default are left out, so that one which is added later changes no key."""
     settings = {
-        name: _content(Path(x).expanduser()) if _is_local(name, x) else x
+        name: content_of(name, x)
         for name, x in config.portable().items()
         if name not in SETTINGS or x != SETTINGS[name].default
     }
     identity = json.dumps(
-        [RECIPE, settings, train_data.digest, patches("qa_lib.models.heads")], sort_keys=True
+        [RECIPE, settings, train_data.digest, patches("qa_lib.models.heads"), *filter(None, [lessons])],
+        sort_keys=True,
     )
     return hashlib.sha256(identity.encode()).hexdigest()[:20]
 
@@ -159,8 +160,11 @@ def _is_local(setting: str, value: Any) -> bool:
     return names_a_source and Path(value).expanduser().exists()
 
 
-def _content(path: Path) -> list[str]:
+def content_of(setting: str, value: Any) -> Any:
     """Local weights count by what they hold, not by where they are."""
+    if not _is_local(setting, value):
+        return value
+    path = Path(value).expanduser()
     path = current(path / "reader" if (path / "run.json").exists() else path)
     files = [file for file in (sorted(path.glob("[!.]*")) if path.is_dir() else [path]) if file.is_file()]
     return [

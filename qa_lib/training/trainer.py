@@ -20,11 +20,19 @@ from qa_lib.storage import exclusive, remove
 from qa_lib.training.group import Group
 from qa_lib.training.loop import Watcher, fit
 from qa_lib.training.runs import UNFINISHED, Run, write_predictions
+from qa_lib.training.teaching import Lesson
 
 ONE_AT_A_TIME = threading.Lock()  # threads would draw from each other's random numbers
 
 
-def make_run(folder: Path, config: Config, train: Dataset, dev: Dataset, watcher: Watcher | None) -> str:
+def make_run(
+    folder: Path,
+    config: Config,
+    train: Dataset,
+    dev: Dataset,
+    watcher: Watcher | None,
+    lessons: dict[str, Lesson],
+) -> str:
     """Says whether the run was "trained", "resumed", or made by another process and so "reused"."""
     group = Group(find_device(config.training.device))
     checkpoints = folder.with_suffix(UNFINISHED)
@@ -34,7 +42,7 @@ def make_run(folder: Path, config: Config, train: Dataset, dev: Dataset, watcher
         if origin != "reused":
             torch.manual_seed(config.training.seed)
             model = first_model(config, train).to(group.device)
-            progress = fit(model, train, dev, group, checkpoints, watcher)
+            progress = fit(model, train, dev, group, checkpoints, watcher, lessons)
             if group.leads:
                 model.zero_grad()
                 reader = Reader(model)
@@ -42,6 +50,7 @@ def make_run(folder: Path, config: Config, train: Dataset, dev: Dataset, watcher
                 facts = provenance(model, train, dev, progress.seconds) | {
                     "processes": group.size,
                     "untrained_questions": progress.untrained,
+                    "taught_questions": len(lessons),
                 }
                 with stored_folder(
                     folder, "run", {"config": config.portable(), "provenance": facts}

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import qa_lib as qa
+from qa_lib.study import own_data
 from qa_lib.study.command import main
 from qa_lib.study.depth import depths, fewest_good
 from tests.folders import FILLER, rule_reader, write_folder, write_pdf
@@ -62,3 +63,17 @@ def test_the_command_prints_a_documents_text_as_text(tmp_path, monkeypatch, caps
         "  … \ufffd[2J The race was won by [Mira]. …",
         "No answer: the reader abstains.",
     ]
+
+
+def test_a_student_learns_from_no_file_that_is_scored(races, tiny, monkeypatch):
+    seen, train = [], own_data.train
+    monkeypatch.setattr(
+        own_data, "train", lambda *given, **more: seen.extend(given[1]) or train(*given, **more)
+    )
+    models = {"readers": tiny["roberta"], "student": tiny["bert"], "generator": tiny["t5"]}
+    study = qa.OwnStudy(
+        "your_data", {"data": "labels.csv", "documents": "papers", "generated_questions": 60, **models}
+    )
+    study.get_runs()
+    assert len(seen) == 60 and not {each.title for each in seen} & {each.title for each in study.dev}
+    assert study.records[f"{tiny['bert']}, taught"]["teacher"] == tiny["roberta"]

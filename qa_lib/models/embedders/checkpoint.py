@@ -17,6 +17,8 @@ DROPOUTS = (  # each family's names for them
     *("embd_pdrop", "resid_pdrop", "attn_pdrop", "embedding_dropout", "mlp_dropout"),
 )
 FETCH_KERNELS = ("mra", "yoso", "rwkv")  # families whose constructors download code
+# None is transformers' own choice, in place of a hub kernel that config.json may name.
+SAFELY = {"trust_remote_code": False, "attn_implementation": None, "experts_implementation": None}
 
 
 class Checkpoint(NamedTuple):
@@ -42,20 +44,14 @@ def quietly() -> Iterator[None]:
 
 def load_checkpoint(source: str, dropout: float) -> Checkpoint:
     with _explained(source), quietly():
-        # None is transformers' own choice, in place of a hub kernel that config.json may name.
-        safely = {"trust_remote_code": False, "attn_implementation": None, "experts_implementation": None}
-        config = transformers.AutoConfig.from_pretrained(source, **safely)
+        config = _safe_config(source)
         if config.is_encoder_decoder:
             raise InputError(f"{source!r} has a decoder too. Use an encoder or a GPT.")
-        if config.model_type in FETCH_KERNELS or getattr(config, "quantization_config", None):
-            raise InputError(
-                f"{source!r} would run code from a hub, for its attention or its quantised weights."
-            )
         config.update({name: dropout for name in DROPOUTS if hasattr(config, name)} | {"use_cache": False})
         reads = any("ForQuestionAnswering" in name for name in config.architectures or ())
         kind = transformers.AutoModelForQuestionAnswering if reads else transformers.AutoModel
         model, report = kind.from_pretrained(
-            source, config=config, dtype=torch.float32, output_loading_info=True, use_kernels=False, **safely
+            source, config=config, dtype=torch.float32, output_loading_info=True, use_kernels=False, **SAFELY
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
     if not hasattr(tokenizer, "backend_tokenizer"):
@@ -68,6 +64,26 @@ def load_checkpoint(source: str, dropout: float) -> Checkpoint:
     for weight in (*model.parameters(), *model.buffers()):
         weight.data = weight.data.clone()  # they are mapped from their file, and would change with it
     return Checkpoint(tokenizer, model.base_model, model if reads and not missing else None)
+
+
+def load_generator(source: str) -> tuple[Any, Any]:
+    """The tokenizer and the model of a checkpoint that turns text into text, as T5 does."""
+    with _explained(source), quietly():
+        if not (config := _safe_config(source)).is_encoder_decoder:
+            raise InputError(
+                f"{source!r} can't write questions. Use an encoder with a decoder, such as FLAN-T5."
+            )
+        model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
+            source, config=config, dtype=torch.float32, use_kernels=False, **SAFELY
+        )
+        return transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False), model
+
+
+def _safe_config(source: str) -> Any:
+    config = transformers.AutoConfig.from_pretrained(source, **SAFELY)
+    if config.model_type in FETCH_KERNELS or getattr(config, "quantization_config", None):
+        raise InputError(f"{source!r} would run code from a hub, for its attention or its quantised weights.")
+    return config
 
 
 def head_weights(model: Any) -> set[str]:
