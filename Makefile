@@ -7,7 +7,7 @@ SETUP = $(CURDIR)/.venv-setup
 # Two processes of one thread each are faster than one of two.
 PYTEST = OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2
 
-.PHONY: study lab test test-allennlp test-full lint bench gpu
+.PHONY: study lab test test-allennlp test-full lint bench bench-documents gpu
 
 study: $(READY)  ## Run every notebook; ARGS="--profile cpu" passes options
 	$(BIN)/python run_all.py $(ARGS)
@@ -33,6 +33,9 @@ lint: $(READY)
 bench: .venv-peers/ready .venv-allennlp/ready  ## On an idle machine; ARGS="--data DIR --random" needs no models
 	ALLENNLP_PYTHON="$(ALLENNLP)/bin/python" .venv-peers/bin/python -m tests.benchmarks.race $(ARGS)
 
+bench-documents: .venv-peers/ready  ## On an idle machine; ARGS="COVID_QA_FILE"
+	.venv-peers/bin/python -m tests.benchmarks.documents $(ARGS)
+
 gpu: $(READY)  ## Test and time the CUDA path, with random weights; ARGS="--data DIR"
 	$(BIN)/python -m pytest tests/training/test_gpu.py
 	$(BIN)/python -m tests.benchmarks.race --random $(ARGS)
@@ -52,9 +55,9 @@ gpu: $(READY)  ## Test and time the CUDA path, with random weights; ARGS="--data
 	.venv-setup/bin/python .make/environment.py $< $(@D)
 	touch $@
 
-# OpenVINO needs an older NumPy than we do, so it gets a layer of its own.
+# OpenVINO needs an older NumPy than we do, so the peers get a layer of their own.
 .venv-peers/ready: | $(READY)
 	$(BIN)/python -m venv --clear --system-site-packages $(@D)
-	$(@D)/bin/python -m pip install --quiet --no-warn-conflicts openvino nncf
+	$(@D)/bin/python -m pip install --quiet --no-warn-conflicts openvino nncf haystack-ai transformers-haystack
 	$(@D)/bin/python -m pip uninstall --quiet --yes openvino-telemetry
 	touch $@

@@ -1,11 +1,17 @@
 """Scaled dot-product attention, by the fastest route for the device."""
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from qa_lib.models.cpu.tuning import Dropout
 from qa_lib.models.states import MASKED
+
+# Not cuDNN's, which plans anew for each shape of batch
+ANY_SHAPE = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def in_cpu_bf16(x: Tensor) -> bool:
@@ -24,9 +30,9 @@ def attend(
     """[B, heads, T, D] to [B, T, heads, D]. `mask`, [B, 1, 1, T], is false at the padding, which is last."""
     mask = None if causal else mask  # no real token sees the padding anyway
     if not in_cpu_bf16(query):
-        return F.scaled_dot_product_attention(
-            query, key, value, mask, dropout, causal, scale=scale
-        ).transpose(1, 2)
+        with sdpa_kernel(ANY_SHAPE) if query.is_cuda else nullcontext():
+            states = F.scaled_dot_product_attention(query, key, value, mask, dropout, causal, scale=scale)
+        return states.transpose(1, 2)
     # At a window's length, two bf16 products beat the CPU's flash kernel threefold.
     batch, heads, length, width = query.shape
     spare = -length % 16  # softmax is up to twice as fast on whole vectors of 16
