@@ -99,7 +99,8 @@ def _dataset(records: Records, name: str, language: str | None, documents: Any) 
 
     examples: list[Example] = []
     places: dict[str, int] = {}
-    numbered, named_files, unannotated, moved = {}, {}, [], 0
+    named_files: dict[str, str] = {}
+    numbered, unannotated, moved = {}, [], 0
     for number, ((row, key, first), title) in enumerate(
         zip(identified(lambda: rows, {}), _titles(rows), strict=True)
     ):

@@ -1,5 +1,6 @@
 """Read the passages that a search has found, and merge each question's as its windows are merged."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from qa_lib.analysis.predictions import NO_SPAN_MARGIN, Predictions, Search, Spa
 from qa_lib.data.dataset import Dataset, Example, Passage
 from qa_lib.models.predictor import TOP_K, Predictor
 
+DOUBT = 2.0  # as if a passage's odds of being the right one fell with the square of its rank
 ONE_LINE = str.maketrans("\r\n\t\f", "    ")  # readers have learnt from running text
 
 Ranked = Mapping[str, Sequence[Passage]]  # by question id, best first
@@ -39,10 +41,17 @@ def read(model: Predictor, data: Dataset, ranked: Ranked, top_k: int = TOP_K) ->
 
 
 def merged(readings: Readings, ranked: Ranked, top_k: int = TOP_K) -> Predictions:
-    """The best spans of any passage, and the lowest null score of all."""
+    """The best spans of any passage, and the lowest null score of all.
+
+    A reader can't tell a passage that is about something else, so a span loses by its passage's rank.
+    """
     spans, margins, searches = {}, {}, {}
     for key, passages in ranked.items():
-        found = [(span, passage) for passage in passages for span in readings[key, passage].spans]
+        found = [
+            (span._replace(score=(span.score or 0) - DOUBT * math.log(rank)), passage)
+            for rank, passage in enumerate(passages, 1)
+            for span in readings[key, passage].spans
+        ]
         best: dict[tuple, tuple[Span, Passage]] = {}  # passages overlap, so a span may come twice
         for span, passage in sorted(found, key=lambda each: -(each[0].score or 0)):
             best.setdefault((passage.source, span.start, span.end), (span, passage))

@@ -128,8 +128,12 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
         name: value for name in ("profile", "data", "out", "scheduler") if (value := getattr(arguments, name))
     }
     values = options | given
-    demo = Parameters.of({"profile": values["profile"]}).profile == "demo"
-    names = arguments.notebooks or [name for name in ORDER if name != "your_data" or demo]
+    profile = Parameters.of({"profile": values["profile"]}).profile
+    demo = profile == "demo"
+    lacking = set() if demo else {"your_data"}
+    if profile in ("cpu", "paper") and "long_questions" not in given:
+        lacking.add("long_documents")
+    names = arguments.notebooks or [name for name in ORDER if name not in lacking]
     known = {path: declared(path) for path in map(find, names)}
     for name in given.keys() - (offered := {name for names in known.values() for name in names}):
         raise unknown("parameter", name, sorted(offered))

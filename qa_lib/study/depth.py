@@ -9,7 +9,7 @@ from qa_lib.analysis.metrics import score
 from qa_lib.analysis.predictions import Predictions
 from qa_lib.data.dataset import Dataset
 from qa_lib.data.sources import best_passages
-from qa_lib.models.searching import merged, read
+from qa_lib.models.searching import Readings, merged, read
 
 if TYPE_CHECKING:
     from qa_lib.models.reader import Reader
@@ -30,7 +30,8 @@ def depths(reader: Reader, data: Dataset, choose: bool) -> Iterator[Depth]:
     """Each number reads only the passages that it adds to the one before."""
     choose = choose and sum(bool(each.answers) for each in data) >= FEWEST_QUESTIONS
     counts = COUNTS if choose else (reader.config.windows.passages_read,)
-    began, readings = time.perf_counter(), {}
+    readings: Readings = {}
+    began = time.perf_counter()
     ranked = best_passages(data, counts[-1])
     seconds = time.perf_counter() - began
     for done, count in pairwise((0, *counts)):

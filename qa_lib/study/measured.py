@@ -1,15 +1,16 @@
 """Scores on questions that the project can't ship: a row for each system and question, without any text."""
 
 import json
+import zlib
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from qa_lib.analysis.comparisons import Interval, direction, interval
+from qa_lib.analysis.comparisons import direction, interval
 from qa_lib.analysis.metrics import score
 from qa_lib.analysis.predictions import Predictions, Search, Span
-from qa_lib.data.dataset import Dataset, Passage
+from qa_lib.data.dataset import Dataset, Example, Passage
 from qa_lib.errors import InputError
 from qa_lib.study.claims import VERDICTS, Finding
 
@@ -24,6 +25,7 @@ def rows_of(data: Dataset, systems: Mapping[str, Predictions]) -> pd.DataFrame:
         table = pd.DataFrame(best, columns=["start", "end", "score"]).assign(
             name=name,
             id=data.ids,
+            checksum=list(map(_checksum, data)),
             article=pd.factorize(np.array(data.articles, object))[0],
             margin=scored.margin,
             threshold=system.threshold,
@@ -35,10 +37,15 @@ def rows_of(data: Dataset, systems: Mapping[str, Predictions]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
+def _checksum(example: Example) -> int:
+    """Another file may use the same ids."""
+    return zlib.crc32(json.dumps([example.id, example.question, example.context]).encode())
+
+
 def systems_in(rows: pd.DataFrame, data: Dataset) -> dict[str, Predictions]:
     """The predictions behind these rows, with their text from the same questions."""
     contexts = {each.id: each.context for each in data}
-    if not (rows := rows[rows.id.isin(contexts)]).size:
+    if not (rows := rows[rows.checksum.isin(set(map(_checksum, data)))]).size:
         raise InputError(f"{data.name} has none of the questions that were measured.")
     systems = {}
     for name, own in rows.groupby("name", sort=False):
@@ -52,12 +59,6 @@ def systems_in(rows: pd.DataFrame, data: Dataset) -> dict[str, Predictions]:
         margins = dict(zip(own.id, own.margin, strict=True))
         systems[name] = Predictions(spans, margins, own.threshold.iloc[0], searches=searches)
     return systems
-
-
-def mean_of(rows: pd.DataFrame, figure: str) -> Interval:
-    """One system's mean, with its 95% interval."""
-    rows = rows.dropna(subset=figure)
-    return interval(rows[figure].to_numpy(), rows.article.tolist(), lowest=0)
 
 
 def gain_of(better: pd.DataFrame, worse: pd.DataFrame, figure: str) -> Finding:

@@ -184,7 +184,7 @@ class Study:
         if self.profile != "published":
             self.show.save(name, (rows := measure()).to_parquet(compression="zstd"))
             return rows
-        if self.parameters.changed or not (places.NOTEBOOKS / name).exists():
+        if self.given("checkpoint", "precision") or not (places.NOTEBOOKS / name).exists():
             raise UnavailableError(f"No such results are published. Set {spelled('profile', 'cpu')}.")
         return pd.read_parquet(places.NOTEBOOKS / name)
 

@@ -33,7 +33,7 @@ def generate_questions(
     generator: str = GENERATOR,
     device: str = "auto",
 ) -> Dataset:
-    """`size` different questions on the passages of documents or of a data set. They are stored, and reused."""
+    """`size` different questions on the passages of documents or of a data set. They are stored."""
     size, seed, generator = (
         typed("size", size, int),
         typed("seed", seed, int),

@@ -65,12 +65,12 @@ def haystack(texts):
     return lambda data: qa.Predictions({each.id: spans(each.question) for each in data})
 
 
-def index(data, texts, count, folder):
-    """Each document is as long as one of the articles, and is made of random sentences of them all."""
+def index(data, texts, count, length, folder):
+    """Each document is made of random sentences of the articles."""
     chance, articles = random.Random(0), [SENTENCE.findall(text) for text in texts.values()]
     sentences = [each for article in articles for each in article]
     for number in range(count):
-        text = "".join(chance.choices(sentences, k=len(chance.choice(articles))))
+        text = "".join(chance.choices(sentences, k=1 + int(length * len(chance.choice(articles)))))
         write_folder(folder / "many", {f"{number}.txt": text})
     size, seconds = sum(path.stat().st_size for path in (folder / "many").iterdir()), []
     for _ in range(2):
@@ -96,7 +96,7 @@ def measure(side, options):
     with tempfile.TemporaryDirectory() as folder:
         os.environ["QA_CACHE_DIR"] = folder
         if side == "index":
-            return index(whole.sample(300), texts, options.documents, Path(folder))
+            return index(whole.sample(300), texts, options.documents, options.length, Path(folder))
         predict = haystack(texts) if side == "haystack" else ours(side, texts, Path(folder))
         predict(qa.Dataset([qa.Example("warm-up", "", "What is a virus?", "A germ.")]))
         began = time.perf_counter()
@@ -112,6 +112,7 @@ def main():
     parser.add_argument("sides", nargs="*", default=SIDES)
     parser.add_argument("--questions", type=int, default=300)
     parser.add_argument("--documents", type=int, default=10_000)
+    parser.add_argument("--length", type=float, default=1, help="of each document, as a share of an article")
     options = parser.parse_intermixed_args()
     for side in options.sides:
         with ProcessPoolExecutor(1, get_context("spawn")) as process:

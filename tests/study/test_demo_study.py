@@ -89,6 +89,7 @@ def test_each_notebook_shows_a_table_a_figure_and_the_explorer(demo_study, name)
         assert list(demo_study.out.glob(exported))
 
 
+@pytest.mark.slow
 def test_the_ensembles_cells_give_the_same_numbers_when_run_again(demo_study, run_all, tmp_path):
     notebook = nbformat.read(ROOT / "notebooks" / "ensembles.ipynb", 4)
     first = next(n for n, cell in enumerate(notebook.cells) if "members, leader =" in cell.source)
@@ -127,6 +128,7 @@ def test_bare_papermill_runs_a_notebook_and_refuses_a_mistyped_name(demo_study, 
     assert os.listdir(tmp_path) == ["done.ipynb"]  # noqa: PTH208
 
 
+@pytest.mark.slow
 def test_a_renamed_copy_gets_its_own_outputs_and_can_run_twice(demo_study, run_all, tmp_path):
     copy = shutil.copy(ROOT / "notebooks" / "bidaf_variants.ipynb", tmp_path / "mine.ipynb")
     assert [run_all(copy, "--out", tmp_path / "out").returncode for _ in range(2)] == [0, 0]
