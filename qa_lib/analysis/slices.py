@@ -14,7 +14,7 @@ from qa_lib.data.dataset import Dataset, Example
 from qa_lib.data.languages import UNSPACED
 from qa_lib.data.offsets import holds
 
-READ, UNREAD = "the right text was read", "the right text was never read"
+READ, UNREAD = "answer read", "answer never read"
 QUESTION_WORD = re.compile(r"\b(how many|how much|how|what|which|who|when|where|why)(?:m|se)?\b")
 
 

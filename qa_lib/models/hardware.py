@@ -22,7 +22,7 @@ def find_device(name: str = "auto") -> torch.device:
 
 
 def uses_bf16(precision: str, device: torch.device) -> bool:
-    """For "bf16", wherever it runs. For "auto", only where it is in hardware, and so faster than fp32."""
+    """For "bf16", wherever it runs. For "auto", only where it is faster than fp32."""
     if precision == "fp32":
         return False
     if device.type == "cpu":

@@ -190,14 +190,14 @@ def test_the_ask_box(lab):
 def test_documents_can_be_asked_from_the_explorer_and_from_the_box(lab):
     explorer = run(lab, "documents")
     explorer.locator(".card", has_text="Which otter").get_by_text("What if").click()
-    expect(explorer.locator(".result .found")).to_have_text("Sourceotters.txt")
+    expect(explorer.locator(".result .file")).to_have_text("Sourceotters.txt")
     box = run(lab, "ask documents")
     box.get_by_placeholder("Ask a question").fill("Who was the otter race won by?")
     for file, shown in ("", "Mira"), ("Boats", "Tom"):
         box.get_by_placeholder("Name one file of papers").fill(file)
         box.get_by_role("button", name="Ask").click()
         expect(box.locator("mark")).to_have_text(shown)
-    expect(box.locator(".found")).to_have_text("Sourcedeep/boats.md")
+    expect(box.locator(".file")).to_have_text("Sourcedeep/boats.md")
     expect(box.locator(".passage")).to_contain_text("Use <b> & $2.")
     box.get_by_placeholder("Name one file of papers").fill("bots.md")
     box.get_by_role("button", name="Ask").click()

@@ -11,7 +11,7 @@ import torch
 
 import qa_lib as qa
 from qa_lib.models import hardware
-from qa_lib.models.cpu import int8
+from qa_lib.models.cpu import int8, tuning
 from qa_lib.training import trainer
 
 TRAIN_ON_AVX2 = """
@@ -30,6 +30,21 @@ def test_every_precision_trains_and_predicts_with_only_avx2(tiny, cache):
     limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
     command = [sys.executable, "-c", TRAIN_ON_AVX2, json.dumps(runs)]
     assert subprocess.check_output(command, env=limited, text=True).splitlines() == ["fp32 True"] * 4
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "gains"),
+    [
+        ("AMD EPYC", ["avx512_bf16"], True),
+        ("AMD EPYC", [], False),
+        ("Intel Xeon", ["avx512_bf16"], False),
+        ("Intel Xeon", ["avx512_bf16", "amx_bf16"], True),
+    ],
+)
+def test_bf16_is_the_default_only_where_it_is_faster(name, flags, gains, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": name} | dict.fromkeys(flags, True))
+    assert tuning.gains_by_bf16.__wrapped__() is gains
 
 
 @pytest.mark.filterwarnings("ignore:int8 has no")

@@ -77,7 +77,7 @@ function askBox(model) {
         h("b", { dir: direction(reply.text, passage) }, reply.text || "No answer: the reader abstains."),
         h("span.margin", {}, reply.details),
       ),
-      reply.source && h("div.line.found", {}, h("span.label", {}, "Source"), h("bdi", {}, reply.source)),
+      reply.source && h("div.line.file", {}, h("span.label", {}, "Source"), h("bdi", {}, reply.source)),
       passage.text && h("p.passage", { dir: passage.direction }, stretches(passage.text, ranges, marks)),
       reply.attention && attentionMap(reply.attention, passage.direction),
     );

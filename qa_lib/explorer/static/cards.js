@@ -30,7 +30,7 @@ function searchReport(reading, i, { search }) {
   const marks = passage?.mark(reading.answers(i) ? "predicted" : "withheld", place);
   return [
     h(
-      "div.line.found",
+      "div.line.file",
       {},
       h("span.label", {}, "Source"),
       sources[i] ? h("bdi", {}, sources[i]) : h("i", {}, "no passage shares a word with the question"),

@@ -38,8 +38,13 @@ def runs_bf16() -> bool:
 
 @cache
 def gains_by_bf16() -> bool:
-    vectors = torch.backends.cpu.get_cpu_capability()
-    return vectors == "AVX512" and passes(lambda: torch.cpu.get_capabilities().get("avx512_bf16"))
+    """Intel's bf16 vector instructions are slower than its fp32 ones. Only its matrix unit, AMX, gains."""
+
+    def has_fast_instructions() -> bool:
+        cpu = torch.cpu.get_capabilities()
+        return bool(cpu.get("amx_bf16" if "Intel" in cpu["cpu_name"] else "avx512_bf16"))
+
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and passes(has_fast_instructions)
 
 
 @cache
