@@ -203,11 +203,8 @@ class Report:
         claims = [asdict(claim) | {"finding": asdict(finding)} for claim, finding in self.findings.values()]
         if self.notebook != "results" and (self.systems or claims):
             self._keep_verdicts(said, claims)
-        table = (
-            self.table(claims_table(claims), "The claims, each with its gain and 95% interval").data
-            if claims
-            else ""
-        )
+        cells = claims_table(claims).replace("", None).dropna(axis=1, how="all")
+        table = self.table(cells, "The claims, each with its gain and 95% interval").data if claims else ""
         return HTML(f"<p><b>{literal(said)}</b></p>{table}")
 
     def _keep_verdicts(self, said: str, claims: list[dict[str, Any]]) -> None:

@@ -43,7 +43,9 @@ def test_every_precision_trains_and_predicts_with_only_avx2(tiny, cache):
 )
 def test_bf16_is_the_default_only_where_it_is_faster(name, flags, gains, monkeypatch):
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": name} | dict.fromkeys(flags, True))
+    monkeypatch.setattr(
+        torch.cpu, "get_capabilities", lambda: {"cpu_name": name} | dict.fromkeys(flags, True)
+    )
     assert tuning.gains_by_bf16.__wrapped__() is gains
 
 
