@@ -83,8 +83,13 @@ class ByRule(Predictor):
         return self
 
 
+class RuleReader(qa.Reader):
+    def attention(self, question, context):
+        raise qa.InputError("A rule attends to nothing.")
+
+
 def rule_reader(**settings):
-    return qa.Reader(ByRule(**settings))
+    return RuleReader(ByRule(**settings))
 
 
 def searched(folder):

@@ -49,6 +49,7 @@ MEANINGS = {
     "type 1": "How often it abstained although there is an answer",
     "type 2": "How often it answered although there is none",
     "type 3": "How often it gave the wrong answer",
+    "passages read": "How many of the search's best passages it reads for each question",
     "rule": "How the threshold was chosen",
     "answered %": "The percentage of questions that got an answer",
     "of those, wrong %": "The percentage of those answers that is no exact match",
