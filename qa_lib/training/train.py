@@ -24,7 +24,7 @@ def train(
     *,
     teacher: Predictions | None = None,
     watcher: Callable[[list[dict]], None] | None = None,
-    cache: Path | None = None,
+    cache: str | Path | None = None,
 ) -> Run:
     """The run for these settings and training data: reused if finished, resumed if interrupted, or trained.
 
@@ -51,7 +51,7 @@ def train(
         parent = stored_settings(config.training.start_from)
         config = config.but(matching=parent["matching"], unmatched=parent["unmatched"])
     train_data = for_training(train_data)
-    folder = (cache or cache_dir()) / "runs" / run_key(config, train_data, lessons)
+    folder = Path(cache or cache_dir()) / "runs" / run_key(config, train_data, lessons)
     in_a_group = int(os.environ.get("WORLD_SIZE", 1)) > 1  # whose processes must decide together
     origin = "reused"
     if in_a_group or not folder.exists():

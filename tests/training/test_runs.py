@@ -97,7 +97,7 @@ def test_an_interrupt_saves_the_step_that_it_met(bidaf, data, cache, weights, mo
     assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
     resumed = qa.train(config, *data)
     assert (resumed.origin, steps) == ("resumed", list(range(15)))
-    assert_same(resumed, qa.train(config, *data, cache=tmp_path / "unbroken"), weights)
+    assert_same(resumed, qa.train(config, *data, cache=str(tmp_path / "unbroken")), weights)
 
 
 @pytest.mark.parametrize("model", ["bidaf", "bert"])
