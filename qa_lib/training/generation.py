@@ -21,7 +21,7 @@ from qa_lib.training.runs import content_of
 
 GENERATOR = "google/flan-t5-small"
 PROMPT = "{text}\n\nGenerate a question about the topic of this text and answer it from the text. Question:"
-BATCH = 32  # each has its own seed and file, so a stopped job goes on, and a larger one extends a smaller
+BATCH = 64  # each has its own seed and file, so a stopped job goes on, and a larger one extends a smaller
 ELSEWHERE = 0.25  # the share that is asked of a neighbouring passage, which will seldom answer it
 MOST = 10_000_000
 
@@ -47,7 +47,7 @@ def generate_questions(
         raise InputError(
             f"{GENERATOR} writes English, and these texts are in {language!r}. Name another generator."
         )
-    identity = json.dumps([PROMPT, content_of("embedder", generator), seed, passages])
+    identity = json.dumps([PROMPT, BATCH, content_of("embedder", generator), seed, passages])
     key = hashlib.sha256(identity.encode()).hexdigest()[:12]
     writer = cache(lambda: _writer(generator, checked_device(device)))
     found: dict[tuple[str, str], Example] = {}
@@ -101,19 +101,6 @@ def _written(
 
 
 def _writer(name: str, device: str) -> Callable[[list[str], int], list[str]]:
-    import torch
+    from qa_lib.models.writer import Writer  # which imports torch
 
-    from qa_lib.models.embedders.checkpoint import load_generator
-    from qa_lib.models.hardware import find_device
-
-    tokenizer, model = load_generator(name)
-    model.to(find_device(device))
-
-    def write(prompts: list[str], seed: int) -> list[str]:
-        inputs = tokenizer(prompts, padding=True, return_tensors="pt").to(model.device)
-        with torch.random.fork_rng():
-            torch.manual_seed(seed)
-            tokens = model.generate(**inputs, do_sample=True, top_k=10, temperature=0.7, max_new_tokens=32)
-        return [text.strip() for text in tokenizer.batch_decode(tokens, skip_special_tokens=True)]
-
-    return write
+    return Writer(name, device)

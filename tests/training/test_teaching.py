@@ -3,6 +3,7 @@ import pytest
 import torch
 
 import qa_lib as qa
+from qa_lib.models import writer
 from qa_lib.models.model import Model
 from qa_lib.training import generation
 from qa_lib.training.teaching import taught, with_lessons
@@ -76,13 +77,24 @@ def test_generated_questions_are_seeded_stored_and_resumed(tiny, few, cache, mon
     def generated(size, **options):
         return qa.generate_questions(few, size, generator=tiny["t5"], **options)
 
-    before, data = torch.get_rng_state(), generated(40)
-    assert len(data) == 40 and not data.labelled and set(data.passages) == set(few.passages)
+    before, data = torch.get_rng_state(), generated(80)
+    assert len(data) == 80 and not data.labelled and set(data.passages) == set(few.passages)
     assert generated(9, seed=1)[0].question != data[0].question and before.equal(torch.get_rng_state())
     next(cache.glob(f"generated/{data.ids[0].partition('-')[0]}/1.json")).unlink()
-    assert generated(45).examples[:40] == data.examples
+    assert generated(85).examples[:80] == data.examples
     monkeypatch.setattr(generation, "_writer", None)
     assert generated(20).examples == data.examples[:20]
+
+
+@pytest.mark.slow
+def test_with_one_choice_the_writer_agrees_with_transformers(few, monkeypatch):
+    monkeypatch.setattr(writer, "CHOICES", 1)
+    write = writer.Writer(generation.GENERATOR, "cpu")
+    prompts = [generation.PROMPT.format(text=each.context[: 30 * n]) for n, each in enumerate(few[1:7], 1)]
+    inputs = write.tokenizer(prompts, padding=True, return_tensors="pt")
+    theirs = write.model.generate(**inputs, max_new_tokens=writer.LONGEST)
+    assert len(set(theirs.count_nonzero(1).tolist())) > 2
+    assert write(prompts, 0) == write.tokenizer.batch_decode(theirs, skip_special_tokens=True)
 
 
 def test_generating_says_what_it_cannot_do(tiny, few, tmp_path, cache, monkeypatch):
