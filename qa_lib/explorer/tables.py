@@ -22,13 +22,20 @@ NEIGHBOURHOOD = 10_000  # characters on each side of where a span without offset
 LONG_ANSWER = 20  # words or characters; every longer answer is in the same slice
 
 
-def tables(data: Dataset, systems: Mapping[str, Predictions], tuned: Mapping[str, float]) -> dict[str, Any]:
+def tables(
+    data: Dataset,
+    systems: Mapping[str, Predictions],
+    tuned: Mapping[str, float],
+    own_slices: dict[str, list[str]],
+) -> dict[str, Any]:
     """Columns in the data's order, ready for JSON."""
     contexts: dict[str, int] = {}
     wordings = {"": 0}  # normalised answers, numbered across systems to tell where they disagree
     searched = {name: each for name, each in systems.items() if each.searches and data.origin.documents}
     outcomes = {name: search_outcomes(data, each) for name, each in searched.items()}
     searches = {"search" + f" of {name}" * (len(systems) > 1): each for name, each in outcomes.items()}
+    ours = {kind: labels for kind, labels in (searches | slices(data)).items() if kind not in own_slices}
+    kinds = own_slices | ours
     return {
         "data": data.name,
         "header": HEADER,
@@ -40,7 +47,7 @@ def tables(data: Dataset, systems: Mapping[str, Predictions], tuned: Mapping[str
         "contexts": list(contexts),
         "golds": [example.answers for example in data],
         "files": list(data.files.values()),
-        "slices": [_slice(kind, labels) for kind, labels in (searches | slices(data)).items()],
+        "slices": [_slice(kind, labels) for kind, labels in kinds.items()],
         "systems": [
             _system(data, name, each, tuned.get(name), wordings) | _search(data, each, outcomes.get(name))
             for name, each in systems.items()

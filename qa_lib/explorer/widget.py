@@ -2,7 +2,7 @@
 
 import gzip
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +42,10 @@ class Explorer(Asking):
         title: str,
         tuned: Mapping[str, float],
         readers: Mapping[str, Reader],
+        slices: dict[str, list[str]],
     ) -> None:
         self._data, self._systems, self._title, self._readers = data, systems, title, readers
-        content = tables(data, systems, tuned) | {"title": title}
+        content = tables(data, systems, tuned, slices) | {"title": title}
         text = json.dumps(content, separators=(",", ":"), default=int)  # an offset may be numpy's
         super().__init__(
             data.origin.documents,
@@ -139,11 +140,13 @@ def explore(
     title: str = "",
     tuned: Mapping[str, float] | None = None,
     reader: Reader | Mapping[str, Reader] | None = None,
+    slices: Mapping[str, Iterable[Any]] | None = None,
 ) -> Explorer:
     """An error explorer for one system or several, each starting at its own threshold.
 
     `tuned` marks thresholds chosen elsewhere. A system without one gets the best for F1 on `data` marked.
     `reader` is the one that made the first system's predictions, or a dict of readers by system.
+    `slices` adds ways to group the questions: for each one's name, a label for each question.
     """
     data.require_labels()
     given = {"model": predictions} if isinstance(predictions, Predictions) else predictions
@@ -156,4 +159,9 @@ def explore(
     readers = {next(iter(systems)): reader} if callable(reader) else reader or {}
     for name in {*marks, *readers} - systems.keys():
         raise unknown("model", name, systems)
-    return Explorer(data, systems, title or "Error explorer", marks, readers)
+    if not isinstance(slices, Mapping | None):
+        raise InputError(f"slices must be a dict of lists of labels, not {slices!r:.40}.")
+    labels = {str(kind) or "slice": list(map(str, each)) for kind, each in (slices or {}).items()}
+    for kind in (kind for kind, each in labels.items() if len(each) != len(data)):
+        raise InputError(f"The slice {kind!r} has {len(labels[kind]):,} labels for {len(data):,} questions.")
+    return Explorer(data, systems, title or "Error explorer", marks, readers, labels)

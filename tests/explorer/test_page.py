@@ -79,6 +79,14 @@ def test_the_tuned_threshold_says_where_it_came_from(show):
     check_figures(page, DATA, SECOND.at(-math.inf))
 
 
+def test_slices_of_your_own_come_first(show):
+    page = show(DATA, SYSTEMS, slices={"source": ["<b>mail", *["web"] * (len(DATA) - 1)]})
+    page.locator(".slice", has_text="<b>mail").click()
+    assert listed(page) == DATA.ids[:1]
+    with pytest.raises(qa.InputError, match="'source' has 1 labels"):
+        qa.explore(DATA, SYSTEMS, slices={"source": ["web"]})
+
+
 def test_error_types_slices_and_search_narrow_the_list(show):
     page = show(DATA, SYSTEMS)
     for error in ("type1", "type2", "type3"):
