@@ -303,6 +303,7 @@ def frontier(points: pd.DataFrame, labels: tuple[str, str], marks: Mapping[str, 
         for (label, value), dashes in zip(marks.items(), cycle(["--", "-.", ":"])):
             _guide(ax.axhline, value, f"{label} ({value:.1f})", dashes)
         ax.margins(0.08)
-        ax.set(xlabel=labels[0], ylabel=labels[1], xlim=(0, None), ylim=_at_least(ax.get_ylim(), 10))
+        ax.set(xlabel=labels[0], ylabel=labels[1], ylim=_at_least(ax.get_ylim(), 10))
+        ax.set_xlim(left=max(0, ax.get_xlim()[0]))
         _legend(figure, ax)
     return figure

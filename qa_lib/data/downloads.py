@@ -1,4 +1,4 @@
-"""Find SQuAD in the user's folder, or download it once into the cache."""
+"""Find SQuAD in the user's folder, or download it and other test sets once into the cache."""
 
 import hashlib
 import os
@@ -14,6 +14,28 @@ SQUAD_URL = "https://rajpurkar.github.io/SQuAD-explorer/dataset"
 SQUAD_SHA256 = {
     "train": "68dcfbb971bd3e96d5b46c7177b16c1a4e7d4bdef19fb204502738552dede002",
     "dev": "80a5225e94905956a6446d296ca1093975c4d3b3260f1d6c8f68bc2ab77182d8",
+}
+GITHUB = "https://raw.githubusercontent.com"
+SHIFTS_URL = f"{GITHUB}/modestyachts/squadshifts-website/b7cc4d50af791c36c49417fb94dd739d6a9e7bef/datasets"
+XQUAD_URL = f"{GITHUB}/google-deepmind/xquad/7d30520c717524000f0d9d2f9c10a069acd9d285"
+XQUAD_SHA256 = {
+    "en": "e4c57d1c9143aaa1c5d265ba5987a65f4e69528d2a98f29d6e75019b10344f29",
+    "de": "990b5d746746ed65ed4702ea5f35f99ffa4e2f1c390c07d003642acd937916f9",
+    "es": "dcbae93ec3a9f4b9e78fd834a171d6f96c1a875e10e15b7530b7e4ef4971e37e",
+    "ru": "208d5b1aa154c52b1b5c5eda16281e455e8fd198cdb9af3f469f0d6037d973bf",
+    "ar": "abdabd7afed5c635d99cca0f3f0d0c9d9ed0bc77451e963c2e4e0638c29e486d",
+    "th": "5cdda11d0e1e075f7872abf4e6ae830388ce7f617964d542308e9ae4257e0f43",
+}
+TEST_SETS = {  # the arguments of `fetch`
+    "squadshifts-new-wiki": (
+        f"{SHIFTS_URL}/new_wiki_v1.0.json",
+        "1d50a0ca4cdab88d038b52ea8a2d0510af6038d7f41a0a256b9659237769d0ee",
+    ),
+    "squadshifts-amazon": (
+        f"{SHIFTS_URL}/amazon_reviews_v1.0.json",
+        "9db7bdee84a91f0fb80b9e74f365042fbbb217cb8e0a7e73bb071245472589b6",
+    ),
+    **{f"xquad.{code}": (f"{XQUAD_URL}/xquad.{code}.json", sha256) for code, sha256 in XQUAD_SHA256.items()},
 }
 
 

@@ -24,7 +24,7 @@ from qa_lib.study.profiles import row_named
 from qa_lib.study.side_by_side import started, timed
 from qa_lib.study.summary import summarise
 
-PUBLISHABLE = {"runs", "glove", "device", "long_questions", "precision"}
+PUBLISHABLE = {"runs", "glove", "device", "long_questions", "new_domain", "test_sets", "precision"}
 
 
 def parser() -> argparse.ArgumentParser:
@@ -141,7 +141,7 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
     values |= {name: getattr(parameters, name) for name in values if hasattr(Parameters, name)}
     values |= {
         name: str(Path(values[name]).expanduser().absolute())
-        for name in ("data", "out", "test", "documents", "long_questions")
+        for name in ("data", "out", "test", "documents", "long_questions", "new_domain")
         if values.get(name)
     }
 

@@ -62,9 +62,14 @@ def systems_in(rows: pd.DataFrame, data: Dataset) -> dict[str, Predictions]:
 
 
 def gain_of(better: pd.DataFrame, worse: pd.DataFrame, figure: str) -> Finding:
-    """Whether the first rows score more than the second, on the questions that they share."""
-    pairs = better.merge(worse, on="id", suffixes=("", " then")).dropna(subset=figure)
-    if pairs.empty:
+    """Whether the first rows score more than the second, on the questions that they share.
+
+    Several systems on one side are seeds of one row.
+    """
+    first, second = (each.groupby("id", sort=False)[[figure, "article"]].mean() for each in (better, worse))
+    if (gains := (first[figure] - second[figure]).dropna()).empty:
         return Finding("not run")
-    gain = interval((pairs[figure] - pairs[f"{figure} then"]).to_numpy(), pairs.article.tolist())
-    return Finding(VERDICTS[direction(gain)], gain)
+    gain = interval(gains.to_numpy(), first.article[gains.index].tolist())
+    seeds = [each.groupby("name")[figure].mean() for each in (better, worse)]
+    luck, count = float(max(map(np.ptp, seeds))), min(map(len, seeds))
+    return Finding(VERDICTS[direction(gain, luck=luck)], gain, seeds=count * (count > 1), luck=luck)

@@ -22,9 +22,9 @@ def files_of(notebook: str) -> list[str]:
         "records/{}.json",
         "failed/{}.ipynb",
         "verdicts/{}.json",
-        "measured/{}.parquet",
     )
-    return [pattern.format(notebook) for pattern in patterns] + ["results.md"] * (notebook == "results")
+    own = {"results": ["results.md"], "robustness": ["robustness.csv"]}
+    return [pattern.format(notebook) for pattern in patterns] + own.get(notebook, [])
 
 
 class Outputs:
@@ -57,10 +57,11 @@ class Outputs:
                     (self.folder / name).unlink()
 
     def figures_of(self, notebook: str) -> list[str]:
-        paths = (path for folder in ("figures", "tables") for path in self.folder.glob(f"{folder}/*"))
-        return [
-            f"{path.parent.name}/{path.name}" for path in paths if path.stem.rpartition("-")[0] == notebook
-        ]
+        """With its tables, for which the names aren't fixed either."""
+        shown = (path for folder in ("figures", "tables") for path in self.folder.glob(f"{folder}/*"))
+        paths = [path for path in shown if path.stem.rpartition("-")[0] == notebook]
+        paths += (self.folder / "measured" / notebook).glob("*")
+        return [path.relative_to(self.folder).as_posix() for path in paths]
 
     def _is_ours(self, name: str, ledger: dict[str, list[str]]) -> bool:
         return (self.folder / name).is_file() and sha256(self.folder / name) in ledger.get(name, ())

@@ -52,6 +52,8 @@ class Parameters:
     student: str | None = None
     generator: str | None = None
     generated_questions: int | None = bounded(None, 1)
+    new_domain: str | None = None
+    test_sets: str | None = None
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Parameters:
@@ -77,7 +79,7 @@ class Parameters:
     @property
     def changed(self) -> bool:
         """Whether any of them changes what the profile's rows give."""
-        places = ("profile", "data", "out", "scheduler", "device", "test", "long_questions")
+        places = ("profile", "data", "out", "scheduler", "device", "test", "long_questions", "test_sets")
         neutral = {name: getattr(self, name) for name in places}
         return replace(self, max_error=None) != Parameters(**neutral)
 

@@ -10,7 +10,7 @@ FIGURES = NOTEBOOKS.parent / "figures"
 RESULTS_PAGE = NOTEBOOKS.parent / "docs" / "results.md"
 ORDER = (
     *("embeddings", "bidaf_variants", "bert_thresholds", "aoa", "ensembles"),
-    *("one_hour", "search", "long_documents", "results", "your_data"),
+    *("one_hour", "search", "long_documents", "self_training", "robustness", "results", "your_data"),
 )
 
 

@@ -22,8 +22,8 @@ def publish_runs(records: list[dict[str, Any]], dev: Dataset) -> None:
 
 def publish_measured(out: Path, notebooks: list[str]) -> None:
     """Store the tables of scores that the published profile reads."""
-    for source in (path for name in notebooks for path in out.glob(f"measured/{name}.parquet")):
-        with atomic(NOTEBOOKS / "measured" / source.name) as draft:
+    for source in (path for name in notebooks for path in out.glob(f"measured/{name}/*.parquet")):
+        with atomic(NOTEBOOKS / source.relative_to(out)) as draft:
             shutil.copyfile(source, draft)
 
 

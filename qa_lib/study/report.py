@@ -167,8 +167,17 @@ class Report:
         return self.table(
             ran.rename(columns=headings).reset_index(),
             f"Scores by {rule_name(self.data.language)} on the {len(self.data):,} {how}",
-            *(f"{name}: not run. {r['note']}" for name, r in self.records.items() if r["kind"] == "not run"),
+            *self.not_run(),
         )
+
+    def not_run(self) -> list[str]:
+        """A sentence for each row that didn't run, with the reason. One that covers its seeds is enough."""
+        notes = {name: each["note"] for name, each in self.records.items() if each["kind"] == "not run"}
+        return [
+            f"{name}: not run. {note}"
+            for name, note in notes.items()
+            if not (SEED.search(name) and SEED.sub("", name) in notes)
+        ]
 
     def scores(self, title: str) -> Image:
         return self.figure(

@@ -178,9 +178,18 @@ class Study:
         """The run of another notebook's row. It is trained now if that notebook hasn't run."""
         return train(row_named(name, self.parameters), self.questions(name), self.dev)
 
-    def measured(self, measure: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    def run_from(self, notebook: str, name: str) -> Run:
+        """The run of a row that only its own notebook can train."""
+        with suppress(UnavailableError):
+            for row in self.verdicts().get(notebook, {}).get("rows", ()):
+                if row["name"] == name:
+                    whole = self.profile == "published"
+                    return Run(places.NOTEBOOKS / "results" / row["run"], self.whole if whole else self.dev)
+        raise UnavailableError(f"Only the {notebook} notebook trains it, and that has no such run.")
+
+    def measured(self, measure: Callable[[], pd.DataFrame], part: str = "scores") -> pd.DataFrame:
         """The table that `measure` makes, or else the one that was published from it."""
-        name = f"measured/{self.notebook}.parquet"
+        name = f"measured/{self.notebook}/{places.slug(part)}.parquet"
         if self.profile != "published":
             self.show.save(name, (rows := measure()).to_parquet(compression="zstd"))
             return rows
@@ -210,7 +219,10 @@ class Study:
             raise UnavailableError(f"No row of {self.notebook} could run. {said}")
 
     def add(self, name: str, system: Run | Predictions, teacher: str = "", **provenance: Any) -> None:
-        """Score a run at the threshold that the select half chooses, or an ensemble's predictions."""
+        """Score a run at the threshold that the select half chooses, or an ensemble's predictions.
+
+        `provenance` goes to `Run.export`, when the run is published.
+        """
         if isinstance(system, Predictions):
             self._keep(name, system, "ensemble")
             return

@@ -44,7 +44,7 @@ def summarise(records: list[dict[str, Any]], out: Path) -> None:
     for row in rows.values():
         if "predictions" in row:
             print(f"\n{row['note']}\nIts answers are in {row['predictions']}")
-        if "teacher" in row:
+        if "teacher" in row and not row["provenance"].get("lesson"):  # the user's, and no experiment's
             print(f"The student {row['name']} is in {row['run']}")
         if "saved" in row:
             print(f"Saved {row['name']} with its threshold in {row['saved']}")

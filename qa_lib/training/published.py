@@ -16,9 +16,13 @@ class Published:
     runs: Sequence[Run]
     vectors: str  # a name that stands for whichever copy of those vectors a run was trained on
     questions: int | None = None
+    lesson: str = ""  # names what a run learnt from besides gold labels, which its settings don't tell
 
     def sample(self, size: int | None) -> "Published":
         return replace(self, questions=size)
+
+    def taught(self, lesson: str) -> "Published":
+        return replace(self, lesson=lesson)
 
     def differences(self, run: Run, config: Config) -> dict[str, Any]:
         """The settings that `run` has in place of those of `config`, with its number of questions."""
@@ -31,6 +35,8 @@ class Published:
             and config.training.epochs
         ):
             found["train_questions"] = run.provenance["train_questions"]
+        if (lesson := run.provenance.get("lesson", "")) != self.lesson:
+            found["lesson"] = lesson or None
         return found
 
     def find(self, config: Config) -> Run:

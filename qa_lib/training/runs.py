@@ -118,7 +118,7 @@ class Run:
 
         return Reader.load(self)
 
-    def export(self, folder: Path, **facts: Any) -> None:
+    def export(self, folder: Path, top_k: int | None = None, **facts: Any) -> None:
         """A copy to share: without weights, the data's text or local paths. `facts` join its provenance."""
         config = {
             name: Path(x).name if _is_local(name, x) else x for name, x in self.config.portable().items()
@@ -129,7 +129,10 @@ class Run:
         with stored_folder(folder, "run", {"config": config, "provenance": self.provenance | facts}) as draft:
             (draft / "history.json").write_bytes((self.folder / "history.json").read_bytes())
             table = pq.read_table(source / "predictions.parquet", columns=SHARED)
-            pq.write_table(table, draft / "predictions.parquet", **COMPACT)
+            spans = {name: pc.list_slice(table[name], 0, top_k) for name in SHARED[1:]}
+            pq.write_table(
+                pa.table({"margin": table["margin"], **spans}), draft / "predictions.parquet", **COMPACT
+            )
 
 
 def write_predictions(folder: Path, predictions: Predictions) -> None:

@@ -37,7 +37,7 @@ def taught(data: Dataset, teacher: Predictions, config: Config) -> tuple[Dataset
     examples, lessons, share = [], {}, config.training.teacher_share
     for example in data:
         if example.id in teacher.spans:
-            lesson = lessons[example.id] = _opinion(example, teacher, config.training.temperature)
+            lesson = lessons[example.id] = opinion(example, teacher, config.training.temperature)
             if example.id in unlabelled:
                 example = example._replace(answers=max(lesson, key=lambda each: each[1])[0])
             else:
@@ -46,7 +46,7 @@ def taught(data: Dataset, teacher: Predictions, config: Config) -> tuple[Dataset
     return Dataset(examples, data.name, language=data.language), lessons
 
 
-def _opinion(example: Example, teacher: Predictions, temperature: float) -> Lesson:
+def opinion(example: Example, teacher: Predictions, temperature: float) -> Lesson:
     """The teacher's probabilities for "no answer", at its threshold, and for each of its spans."""
     spans = [span for span in teacher.spans[example.id][:MOST_SPANS] if span.text]
     if not spans:

@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -15,15 +16,15 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
         self.send_response(404 if "lost" in self.path else 200)
-        self.send_header("Content-Length", str(len(BODY) + ("cut" in self.path)))
+        self.send_header("Content-Length", str(len(self.server.body) + ("cut" in self.path)))
         self.end_headers()
-        self.wfile.write(BODY)
+        self.wfile.write(self.server.body)
 
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        server.body, server.asked, server.url = BODY, [], f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("QA_CACHE_DIR", str(tmp_path / "cache"))
         monkeypatch.setattr(downloads, "SQUAD_URL", server.url)
@@ -39,6 +40,17 @@ def test_squad_is_downloaded_once_and_again_when_damaged(server, tmp_path):
     assert downloads.squad_file("dev") == path and server.asked == ["/dev-v2.0.json"]
     path.write_text("damaged")
     assert downloads.squad_file("dev").read_bytes() == BODY
+
+
+@pytest.mark.parametrize("name", downloads.TEST_SETS)
+def test_a_test_set_is_kept_only_if_it_is_the_published_file(server, shared, name):
+    url, sha256 = downloads.TEST_SETS[name]
+    url = url.replace(downloads.GITHUB, server.url)
+    with pytest.raises(UnavailableError, match="checksum is wrong"):
+        downloads.fetch(url, sha256)
+    copy = next(shared.glob(f"*/{name}.json*"))
+    server.body = gzip.decompress(copy.read_bytes()) if copy.suffix == ".gz" else copy.read_bytes()
+    assert downloads.fetch(url, sha256).read_bytes() == server.body
 
 
 def test_a_wrong_checksum_says_how_else_to_get_the_data(server):

@@ -1,9 +1,11 @@
 """Every notebook, really executed on the demo corpus."""
 
+import csv
 import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nbformat
@@ -34,8 +36,10 @@ def shown(notebook):
 @pytest.fixture(scope="module")
 def demo_study(run_all):
     before = tracked_files()
-    finished = run_all()
-    assert finished.returncode == 0, finished.stderr[-3000:]
+    with ThreadPoolExecutor() as pool:  # a second command trains ahead, into the same cache
+        ahead, finished = pool.submit(run_all, "self_training", "search"), run_all()
+    for each in finished, ahead.result():
+        assert each.returncode == 0, each.stderr[-3000:]
     assert tracked_files() == before
     return finished
 
@@ -87,6 +91,26 @@ def test_each_notebook_shows_a_table_a_figure_and_the_explorer(demo_study, name)
     assert "The answer (demo)" in outputs[0]["text/html"] or name == "your_data"
     for exported in f"figures/{name}-*.png", f"figures/{name}-*.pdf", f"tables/{name}-*.tex":
         assert list(demo_study.out.glob(exported))
+
+
+def test_taught_rows_name_their_teacher_and_take_as_many_updates_as_their_rival(demo_study):
+    rows = [row for row in demo_study.rows.values() if row["notebook"] == "self_training"]
+    taught = [row for row in rows if row["teacher"]]
+    assert len(taught) == 5 and all(row["name"].endswith("taught") for row in taught)
+    assert {row["teacher"] for row in taught} == {"minilm + linear", rows[0]["name"]}
+    updates = [qa.Run(row["run"]).history.step.max() for row in rows]
+    assert max(updates) < 1.15 * min(updates)
+
+
+def test_robustness_scores_each_reader_on_each_set(demo_study, demo):
+    with (demo_study.out / "robustness.csv").open() as file:
+        rows = {(row["name"], row["set"]): row for row in csv.DictReader(file)}
+    report = demo[1].split()[1]
+    asked = report.subset(each.id for each in report if each.answers).sample(40)
+    system = qa.Run(demo_study.rows["minilm + linear"]["run"]).predictions
+    found = rows["minilm + linear", "squad"]
+    assert len(rows) == 6 and found["span_f1"] == found["official_span_f1"]
+    assert float(found["span_f1"]) == pytest.approx(qa.compare(asked, {"a": system}).span_f1["a"])
 
 
 @pytest.mark.slow

@@ -21,9 +21,27 @@ def test_rows_hold_no_text_and_give_the_answers_back(tmp_path):
         measured.systems_in(rows, qa.Dataset(each._replace(question="Other?") for each in data))
 
 
+def test_a_gain_that_a_seed_can_bring_is_unclear():
+    def rows(*scores):
+        return pd.DataFrame(
+            {"name": str(f1), "id": n, "article": n % 20, "f1": f1} for f1 in scores for n in range(900)
+        )
+
+    assert measured.gain_of(rows(52, 54), rows(50), "f1").verdict == "holds"
+    assert measured.gain_of(rows(51, 55), rows(50), "f1").verdict == "no clear difference"
+
+
+@pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("measured/robustness/*")), ids=lambda path: path.stem)
+def test_the_published_scores_on_reviews_follow_from_their_offsets(shared, path):
+    rows = pd.read_parquet(path).query("set == 'squadshifts-amazon'")
+    data = qa.load_squad(shared / "shifts" / "squadshifts-amazon.json.gz").sample(1500)
+    found = qa.compare(data, measured.systems_in(rows, data)).iloc[0]
+    assert (found.f1, found.span_f1) == pytest.approx((rows.f1.mean(), rows.span_f1.mean()))
+
+
 @pytest.mark.filterwarnings("ignore:.*had a wrong offset")
 def test_the_published_scores_on_long_documents_follow_from_their_offsets(shared):
-    rows = pd.read_parquet(NOTEBOOKS / "measured" / "long_documents.parquet")
+    rows = pd.read_parquet(NOTEBOOKS / "measured" / "long_documents" / "scores.parquet")
     rows = rows[rows.name == "all of its article"]
     data = qa.load_squad(shared / "wild" / "covid-qa.json").sample(300)
     (system,) = measured.systems_in(rows, data).values()

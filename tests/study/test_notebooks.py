@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import qa_lib as qa
@@ -24,14 +25,20 @@ def test_the_paper_profile_with_sizes_cut_down(run_all, squad_folder, tiny):
         dev_questions=30,
         epochs=1,
         trials=2,
+        minilm=tiny["bert"],
+        checkpoint=tiny["roberta"],
+        generator=tiny["t5"],
+        new_domain=squad_folder / "dev.jsonl",
+        test_sets=squad_folder / "dev.jsonl",
         **weights,
     )
     assert finished.returncode == 0, finished.stderr[-3000:]
-    assert {row["kind"] for row in finished.rows.values()} == {"trained", "ensemble"}
+    assert {row["kind"] for row in finished.rows.values()} == {"trained", "ensemble", "reference"}
     second, fourth = (finished.rows[f"bert + linear + report 1 + #{number}"]["run"] for number in (2, 4))
     assert qa.Run(fourth).config.training.start_from == second
 
 
+@pytest.mark.slow
 def test_published_runs_rebuild_a_notebook_from_the_dev_file_alone(run_all, squad_folder, tiny, tmp_path):
     root = tmp_path / "checkout"
     for name in ("qa_lib", "notebooks"):
@@ -62,6 +69,21 @@ def test_published_runs_rebuild_a_notebook_from_the_dev_file_alone(run_all, squa
         each for each in (str(tmp_path.parent), "widget-state", "widget-view", "Fernwick") if each in text
     ] == []
     assert (root / "figures" / "bidaf_variants-scores.png").exists()
+
+
+@pytest.mark.slow
+def test_robustness_takes_the_users_reader_and_files(run_all, squad_folder, tiny, tmp_path):
+    reader = qa.Reader.load(tiny["roberta"]).at(99)
+    reader.save(tmp_path / "mine")
+    german = qa.Example("a", "", "Wer hat das Rennen gewonnen?", "Die Mira", (qa.Gold("Mira", 4),))
+    file = qa.Dataset([german]).save(tmp_path / "=fragen.de.json")
+    files = f"{file}, {squad_folder / 'train.jsonl'}"
+    finished = run_all("robustness", readers=tmp_path / "mine", test_sets=files)
+    assert finished.returncode == 0, finished.stderr[-3000:]
+    table = pd.read_csv(finished.out / "robustness.csv", index_col="set")
+    assert list(table.index) == ["squad", "'=fragen.de", "train"] and not table.abstains.any()
+    data = qa.load_squad(squad_folder / "train.jsonl")
+    assert table.f1["train"] == pytest.approx(qa.evaluate(data, reader.predict(data))["f1"])
 
 
 def test_own_data_goes_from_a_file_to_a_saved_reader(run_all, squad_folder, tiny, tmp_path):

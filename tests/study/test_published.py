@@ -31,7 +31,8 @@ def test_each_published_score_follows_from_its_predictions(
     squad_dev, name, select_f1, report_f1, report_exact
 ):
     run, halves = qa.Run(published_run(name), squad_dev), squad_dev.split()
-    row = row_named(name.partition(", best of")[0], Parameters("cpu", glove=run.config.embedder.vectors))
+    plain = name.partition(", best of")[0].replace(f" + {run.provenance.get('lesson') or None}", "")
+    row = row_named(plain, Parameters("cpu", glove=run.config.embedder.vectors))
     winner = max(run.provenance.get("trials", [{"f1": 0, "settings": {}}]), key=lambda each: each["f1"] or 0)
     assert run.config == row.but(**winner["settings"])
     tuned = run.predictions.at(qa.tune_threshold(halves[0], run.predictions))
@@ -59,14 +60,27 @@ def test_each_verdict_between_runs_is_what_they_give_and_is_on_the_page(squad_de
     assert judged >= 30
 
 
-def test_the_rows_of_a_claim_trained_on_the_same_questions():
+def test_the_rows_of_a_claim_trained_on_the_same_questions_or_else_for_as_many_updates():
     for path in (NOTEBOOKS / "verdicts").iterdir():
         stored = json.loads(path.read_bytes())
-        facts = [(row["name"], qa.Run(published_run(row["name"])).provenance) for row in stored["rows"]]
-        digests = {name: each["train_digest"] for name, each in facts if each["train_questions"]}
+        runs = {row["name"]: qa.Run(published_run(row["name"])) for row in stored["rows"]}
         for claim in stored["claims"]:
-            names = Claim("", claim["gain"], claim["beyond"]).rows & digests.keys()
-            assert len({digests[name] for name in names}) <= 1, claim["claim"]
+            names = Claim("", claim["gain"], claim["beyond"]).rows & runs.keys()
+            trained = [runs[name] for name in names if runs[name].provenance["train_questions"]]
+            if any(run.provenance.get("lesson") for run in trained):  # whose questions are the point
+                updates = [run.history.step.max() for run in trained]
+                assert max(updates) < 1.05 * min(updates), claim["claim"]
+            else:
+                assert len({run.provenance["train_digest"] for run in trained}) <= 1, claim["claim"]
+
+
+def test_a_taught_run_never_stands_in_for_one_with_the_same_settings(shared):
+    study = qa.Study("aoa", {"profile": "published", "data": str(shared / "squad")})
+    name, lesson = "glove + bidaf + all questions + characters + features + epochs=6", "generated + taught"
+    config, questions = row_named(name, study.parameters), study.questions(name)
+    assert qa.train(config, questions.taught(lesson), study.dev).folder == published_run(f"{name} + {lesson}")
+    with pytest.raises(UnavailableError, match="No run with these settings"):
+        qa.train(config, questions, study.dev)
 
 
 def test_published_runs_are_found_by_their_settings(shared):
