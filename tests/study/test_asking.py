@@ -32,6 +32,7 @@ def test_the_fewest_passages_that_lose_nothing_are_chosen_if_there_are_questions
     assert [each.passages for each in depths(rule_reader(), races.sample(29), choose=True)] == [5]
 
 
+@pytest.mark.slow
 def test_one_command_saves_a_reader_and_another_answers_with_its_source(
     races, run_all, tiny, tmp_path, capsys
 ):
