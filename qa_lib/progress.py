@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,6 +12,9 @@ from qa_lib.errors import in_notebook
 
 LINE_SECONDS = 30
 ON_TERMINAL = "QA_ON_TERMINAL"  # set for a kernel whose output the command passes on to a terminal
+
+if in_notebook():  # tqdm's own lock starts a process, for which a kernel waits half a minute as it ends
+    tqdm.set_lock(threading.RLock())
 
 
 class Lines(tqdm):

@@ -78,6 +78,15 @@ def test_failures_are_named_and_the_others_still_run(run_all, tmp_path):
     assert sys.executable in (finished.out / "works.html").read_text()
 
 
+def test_progress_starts_no_process_that_the_kernel_would_wait_for(run_all, tmp_path):
+    code = """
+import psutil, tqdm
+from qa_lib.progress import progress_of
+list(progress_of("ours", range(3))), list(tqdm.tqdm(range(3), "another library's"))
+assert psutil.Process().children() == []"""
+    assert run_all(notebook(tmp_path / "bars.ipynb", code)).returncode == 0
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_stopping_leaves_no_kernel_behind(tmp_path, stop):
     code = "import os, sys, time; print(os.getpid(), file=sys.stderr, flush=True); time.sleep(300)"
