@@ -6,6 +6,8 @@ ALLENNLP = $(CURDIR)/.venv-allennlp
 SETUP = $(CURDIR)/.venv-setup
 # Two processes of one thread each are faster than one of two.
 PYTEST = OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2
+# The libraries are installed uncompiled. With this set, each process would spend seconds on compiling them anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: study lab test test-allennlp test-full lint bench bench-documents gpu
 
