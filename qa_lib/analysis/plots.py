@@ -1,6 +1,6 @@
 """The figures, in one colour-blind-safe style. None touches pyplot or the user's settings."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import cycle, product
 from textwrap import fill
@@ -49,6 +49,19 @@ def _wrapped(name: str) -> str:
     return fill(str(name), 34)
 
 
+@contextmanager
+def _listing(title: str, names: Iterable[str], letters: int, columns: int = 1, **grid: Any) -> Iterator[Any]:
+    """Panels with a row for each name, as high as the name's lines need. It gives the rows' places too."""
+    labels = [fill(str(name), letters) for name in names]
+    inches = np.array([0.26 + 0.18 * label.count("\n") for label in labels])
+    rows = inches.cumsum() - inches / 2
+    with _panels(title, (10, 1.6 + inches.sum()), columns, sharey=True, **grid) as (figure, axes):
+        figure.axes[0].set_yticks(rows, labels)
+        figure.axes[0].set_ylim(inches.sum(), 0)
+        yield figure, axes, rows
+        _legend(figure, *figure.axes)
+
+
 def _guide(line: Callable[..., Any], value: float, label: str | None = None, dashes: str = "--") -> None:
     line(value, color=GREY, linestyle=dashes, linewidth=1, label=label, zorder=1.5)
 
@@ -76,23 +89,19 @@ def _percent(*axes: Axis) -> None:
 def scores(comparison: pd.DataFrame, abstain_f1: float, title: str) -> Figure:
     """`compare`'s F1 with its intervals, beside span F1 and AUROC."""
     panels = {"f1": "F1, with 95% interval", "span_f1": "Span F1", "auroc": "Answerability AUROC"}
-    rows, size = np.arange(len(comparison)), (10, 1.6 + 0.36 * len(comparison))
-    with _panels(title, size, 3, sharey=True, width_ratios=[2, 1, 1]) as (figure, axes):
+    with _listing(title, comparison.index, 34, 3, width_ratios=[2, 1, 1]) as (figure, axes, rows):
         axes[0].hlines(rows, comparison.f1_low, comparison.f1_high, color=BLUE, alpha=0.35, linewidth=5)
         _guide(axes[0].axvline, abstain_f1, f"always abstain ({abstain_f1:.1f})")
         axes[2].axvline(0.5, color=GREY, linestyle=":", linewidth=1, label="chance")
         for ax, (column, label), colour in zip(axes, panels.items(), COLOURS, strict=False):
             ax.scatter(comparison[column], rows, 45, colour, zorder=3)
-            for row, value in enumerate(comparison[column]):
+            for row, value in zip(rows, comparison[column], strict=True):
                 text = "n/a" if np.isnan(value) else f"{value:.{3 if column == 'auroc' else 1}f}"
                 ax.text(1.02, row, text, transform=ax.get_yaxis_transform(), va="center", color=colour)
             ax.set_title(label)
         axes[0].set_xlim(_at_least(axes[0].get_xlim(), 10))
         axes[1].set_xlim(-5, 105)  # whole scales, since these two have no interval to put a gap in proportion
         axes[2].set_xlim(min(0.5, comparison.auroc.min()) - 0.04, 1.03)
-        axes[0].set_yticks(rows, list(map(_wrapped, comparison.index)))
-        axes[0].set_ylim(len(rows) - 0.5, -0.5)
-        _legend(figure, *axes)
     return figure
 
 
@@ -234,14 +243,12 @@ def claims(frame: pd.DataFrame, title: str) -> Figure:
     """Each `claim`'s `gain`, with its interval from `low` to `high`, coloured by its `verdict`."""
     colours = {"holds": BLUE, "doesn't hold": RED}
     kinds = frame.verdict.where(frame.verdict.isin(colours), "not settled")
-    with _panels(title, (10, 1.5 + 0.26 * len(frame))) as (figure, ax):
-        for kind, part in frame.reset_index(drop=True).groupby(kinds.to_numpy()):
+    with _listing(title, frame.claim, 56) as (figure, ax, rows):
+        for kind, part in frame.set_axis(rows).groupby(kinds.to_numpy()):
             ax.hlines(part.index, part.low, part.high, color=colours.get(kind, GREY), alpha=0.4, linewidth=5)
             ax.scatter(part.gain, part.index, 30, colours.get(kind, GREY), label=kind, zorder=3)
         _guide(ax.axvline, 0)
-        ax.set_yticks(range(len(frame)), frame.claim)
-        ax.set(ylim=(len(frame) - 0.5, -0.5), xlabel="Gain, with its 95% interval")
-        _legend(figure, ax)
+        ax.set_xlabel("Gain, with its 95% interval")
     return figure
 
 

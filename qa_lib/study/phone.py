@@ -5,6 +5,7 @@ from base64 import b64encode
 from textwrap import fill
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -51,8 +52,10 @@ def _narrowed(ax: Axes) -> float:
     if not any(letter.isalpha() for label in labels for letter in label):
         return 2.0
     labels = [_wrapped(label, LABEL_LETTERS) for label in labels]
-    ax.set_yticks(ax.get_yticks(), labels)
-    return max(1.2, len(labels) * (0.08 + 0.15 * max(label.count("\n") + 1 for label in labels)))
+    ax.set_yticks(places := ax.get_yticks(), labels)
+    inches = np.array([0.24 + 0.18 * label.count("\n") for label in labels])
+    gaps = np.abs(np.diff(places) / np.ptp(ax.get_ylim()))  # as shares of the panel
+    return np.max((inches[1:] + inches[:-1]) / 2 / gaps, initial=1.2)
 
 
 def _move_legends(figure: Figure) -> int:

@@ -1,4 +1,5 @@
 import io
+from itertools import pairwise
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -33,6 +34,7 @@ ARGUMENTS = {
     "claims": lambda *_: (
         pd.DataFrame({"claim": [NAME], "verdict": "holds", "gain": 1, "low": 0, "high": 2}),
     ),
+    "frontier": lambda *_: (pd.DataFrame({"cost": 1, "score": 2, "note": ""}, [NAME]), ("x", "y"), {}),
     "search": lambda *_: (pd.DataFrame(TRIALS), {NAME: 1.0}, 33.3),
 }
 
@@ -52,6 +54,24 @@ def test_figures_show_names_literally_and_leave_matplotlib_alone(trees, system, 
         plot in ("scores", "tradeoff", "history", "learning_time", "search")
     )
     for_phone(figure)  # matplotlib warns if its text leaves the panels no room
+
+
+def labels_overlap(figure):
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_yticklabels()]
+    return any(upper.overlaps(lower) for upper, lower in pairwise(boxes))
+
+
+@pytest.mark.parametrize("plot", ["scores", "claims"])
+def test_long_names_neither_overlap_nor_crowd_out_the_dots(plot):
+    names = [f"{n} " + "a word " * words for n, words in enumerate([1, 16, 15, 1, 4, 4, 16])]
+    figures = dict.fromkeys(["f1", "f1_low", "f1_high", "span_f1", "auroc", "gain", "low", "high"], 0.7)
+    frame = pd.DataFrame(figures | {"claim": names, "verdict": "holds"}, names)
+    figure = plots.scores(frame, 50, "Long") if plot == "scores" else plots.claims(frame, "Long")
+    assert figure.axes[0].get_position().x0 < 0.5
+    assert not labels_overlap(figure)
+    for_phone(figure)
+    assert not labels_overlap(figure)
 
 
 def test_the_tradeoff_of_a_system_without_spans_is_flat(build):
