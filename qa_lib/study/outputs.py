@@ -56,8 +56,8 @@ class Outputs:
                 if self._is_ours(name, ledger):
                     (self.folder / name).unlink()
 
-    def figures_of(self, notebook: str) -> list[str]:
-        """With its tables, for which the names aren't fixed either."""
+    def exhibits_of(self, notebook: str) -> list[str]:
+        """Its figures and tables, whose names aren't fixed."""
         shown = (path for folder in ("figures", "tables") for path in self.folder.glob(f"{folder}/*"))
         paths = [path for path in shown if path.stem.rpartition("-")[0] == notebook]
         paths += (self.folder / "measured" / notebook).glob("*")
@@ -76,6 +76,6 @@ class Outputs:
         names = [
             name
             for each in ran
-            for name in (*files_of(each), *self.figures_of(each), "results.csv", "results.md")
+            for name in (*files_of(each), *self.exhibits_of(each), "results.csv", "results.md")
         ]
         return {name: [sha256(self.folder / name)] for name in names if (self.folder / name).is_file()}

@@ -17,7 +17,8 @@ def publish_runs(records: list[dict[str, Any]], dev: Dataset) -> None:
     """Store the runs that the published profile reads."""
     for record in records:
         if "run" in record:
-            Run(record["run"], dev).export(published_run(record["name"]), **record.get("provenance", {}))
+            folder = published_run(record["name"])
+            Run(record["run"], dev).export(folder, record["top_k"], **record["provenance"])
 
 
 def publish_measured(out: Path, notebooks: list[str]) -> None:

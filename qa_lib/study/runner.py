@@ -69,7 +69,7 @@ def execute(source: Path, parameters: dict[str, Any], out: Path) -> str | None:
         nbformat.write(notebook, target)
         written = (path for path in staging.rglob("*") if path.is_file() and LEDGER not in path.name)
         files = {path.relative_to(staging).as_posix(): path.read_bytes() for path in written}
-    outputs.write(files, outdated=[*files_of(name), *outputs.figures_of(name)])
+    outputs.write(files, outdated=[*files_of(name), *outputs.exhibits_of(name)])
     return None
 
 

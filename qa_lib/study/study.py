@@ -43,6 +43,7 @@ class Study:
         self.profile = self.parameters.profile
         sizes = profile_of(self.parameters)
         self.words, self.encoder = sizes["words"], sizes["encoder"]  # the embedders of most rows
+        self.twins: dict[str, str] = sizes.get("twins", {})
         self.trials: int = self.parameters.trials or sizes["trials"]
         self.runs: dict[str, Run] = {}
         self.systems: dict[str, Predictions] = {}  # each at the threshold that the select half chose
@@ -178,6 +179,12 @@ class Study:
         """The run of another notebook's row. It is trained now if that notebook hasn't run."""
         return train(row_named(name, self.parameters), self.questions(name), self.dev)
 
+    def at_precision(self, config: Config) -> Run:
+        """A reader's run at the parameter `precision`, for other questions than the dev ones."""
+        if not (given := self.given("precision")) or self.profile == "published":
+            return train(config, self.questions(), self.dev)
+        return train(config.but(**given), self.questions(), self.dev.sample(20))  # it is never scored
+
     def run_from(self, notebook: str, name: str) -> Run:
         """The run of a row that only its own notebook can train."""
         with suppress(UnavailableError):
@@ -218,10 +225,17 @@ class Study:
             said = " ".join(f"{name}: {note}" for note, name in list(reversed(reasons.items()))[:2])
             raise UnavailableError(f"No row of {self.notebook} could run. {said}")
 
-    def add(self, name: str, system: Run | Predictions, teacher: str = "", **provenance: Any) -> None:
+    def add(
+        self,
+        name: str,
+        system: Run | Predictions,
+        teacher: str = "",
+        top_k: int | None = None,
+        **provenance: Any,
+    ) -> None:
         """Score a run at the threshold that the select half chooses, or an ensemble's predictions.
 
-        `provenance` goes to `Run.export`, when the run is published.
+        A run is published with each question's `top_k` spans, and with `provenance` added to its own.
         """
         if isinstance(system, Predictions):
             self._keep(name, system, "ensemble")
@@ -234,7 +248,7 @@ class Study:
         }
         facts |= {"embedder": config.embedder.name, "head": config.head.name, "run": str(system.folder)}
         facts |= {"teacher": teacher} if teacher else {}
-        facts["provenance"] = {"asked_for": extras.get("train_questions"), **provenance}
+        facts |= {"top_k": top_k, "provenance": {"asked_for": extras.get("train_questions"), **provenance}}
         own = system.predictions.at(typed("threshold", extras.get("threshold", 0.0), float))
         self._keep(name, own, "trained" if config.training.epochs else "reference", **facts)
 
