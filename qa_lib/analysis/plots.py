@@ -45,14 +45,14 @@ def _panels(
         figure.draw_without_rendering()  # ticks are made when first drawn, and must take this style too
 
 
-def _wrapped(name: str) -> str:
-    return fill(str(name), 34)
+def _wrapped(name: str, letters: int = 34) -> str:
+    return fill(str(name), letters)
 
 
 @contextmanager
 def _listing(title: str, names: Iterable[str], letters: int, columns: int = 1, **grid: Any) -> Iterator[Any]:
     """Panels with a row for each name, as high as the name's lines need. It gives the rows' places too."""
-    labels = [fill(str(name), letters) for name in names]
+    labels = [_wrapped(name, letters) for name in names]
     inches = np.array([0.26 + 0.18 * label.count("\n") for label in labels])
     rows = inches.cumsum() - inches / 2
     with _panels(title, (10, 1.6 + inches.sum()), columns, sharey=True, **grid) as (figure, axes):
