@@ -49,11 +49,16 @@ def _wrapped(name: str, letters: int = 34) -> str:
     return fill(str(name), letters)
 
 
+def label_inches(labels: Iterable[str]) -> np.ndarray:
+    """The height of the row that each label needs."""
+    return np.array([0.26 + 0.18 * label.count("\n") for label in labels])
+
+
 @contextmanager
 def _listing(title: str, names: Iterable[str], letters: int, columns: int = 1, **grid: Any) -> Iterator[Any]:
     """Panels with a row for each name, as high as the name's lines need. It gives the rows' places too."""
     labels = [_wrapped(name, letters) for name in names]
-    inches = np.array([0.26 + 0.18 * label.count("\n") for label in labels])
+    inches = label_inches(labels)
     rows = inches.cumsum() - inches / 2
     with _panels(title, (10, 1.6 + inches.sum()), columns, sharey=True, **grid) as (figure, axes):
         figure.axes[0].set_yticks(rows, labels)

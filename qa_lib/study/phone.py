@@ -10,7 +10,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from qa_lib.analysis.plots import STYLE
+from qa_lib.analysis.plots import STYLE, label_inches
 
 ON_PHONE = "on_phone"  # in an image's metadata
 WIDTH = 4.2  # inches, at which text of 9 points is 11 pixels high on a screen of 390
@@ -53,7 +53,7 @@ def _narrowed(ax: Axes) -> float:
         return 2.0
     labels = [_wrapped(label, LABEL_LETTERS) for label in labels]
     ax.set_yticks(places := ax.get_yticks(), labels)
-    inches = np.array([0.24 + 0.18 * label.count("\n") for label in labels])
+    inches = label_inches(labels)
     gaps = np.abs(np.diff(places) / np.ptp(ax.get_ylim()))  # as shares of the panel
     return np.max((inches[1:] + inches[:-1]) / 2 / gaps, initial=1.2)
 
