@@ -102,6 +102,13 @@ def test_taught_rows_name_their_teacher_and_take_as_many_updates_as_their_rival(
     assert max(updates) < 1.15 * min(updates)
 
 
+@pytest.mark.slow
+def test_a_taught_row_can_run_without_the_others(demo_study, run_all):
+    name = next(name for name in demo_study.rows if name.endswith("self-taught"))
+    rows = run_all("self_training", runs=name).rows
+    assert list(rows) == [name] and rows[name]["report_f1"] == demo_study.rows[name]["report_f1"]
+
+
 def test_robustness_scores_each_reader_on_each_set(demo_study, demo):
     with (demo_study.out / "robustness.csv").open() as file:
         rows = {(row["name"], row["set"]): row for row in csv.DictReader(file)}
