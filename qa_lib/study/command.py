@@ -157,8 +157,9 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
             )
         if parameters.data or parameters.profile == "published":
             squad_file("dev", parameters.data)
-        for name in listed(parameters.runs):
-            row_named(name, parameters)
+        if [path.stem for path in known] != ["self_training"]:  # which alone can read its rows' lessons
+            for name in listed(parameters.runs):
+                row_named(name, parameters)
     if arguments.publish and (INSTALLED or parameters.profile == "paper" or given.keys() - PUBLISHABLE):
         raise InputError(
             "--publish works in a checkout, on the demo, cpu or published profile's own settings."
