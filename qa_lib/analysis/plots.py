@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#000000"]
 BLUE, RED, GREEN, GREY = *COLOURS[:3], "#666666"
@@ -304,7 +304,9 @@ def search(trials: pd.DataFrame, importances: Mapping[str, float], abstain_f1: f
     return figure
 
 
-def frontier(points: pd.DataFrame, labels: tuple[str, str], marks: Mapping[str, float], title: str) -> Figure:
+def frontier(
+    points: pd.DataFrame, labels: tuple[str, str], marks: Mapping[str, float], title: str, log: bool = False
+) -> Figure:
     """`score` against `cost`, with a line for each name in the index and a `note` at each point."""
     with _panels(title, (9, 5)) as (figure, ax):
         for (name, line), colour in zip(points.groupby(level=0, sort=False), cycle(COLOURS)):
@@ -314,6 +316,11 @@ def frontier(points: pd.DataFrame, labels: tuple[str, str], marks: Mapping[str, 
                 ax.annotate(str(point.note), (point.cost, point.score), color=colour, **place)
         for (label, value), dashes in zip(marks.items(), cycle(["--", "-.", ":"])):
             _guide(ax.axhline, value, f"{label} ({value:.1f})", dashes)
+        if log:
+            ax.set_xscale("log")
+            ax.xaxis.set(
+                major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:,g}", minor_formatter=""
+            )
         ax.margins(0.08)
         ax.set(xlabel=labels[0], ylabel=labels[1], ylim=_at_least(ax.get_ylim(), 10))
         ax.set_xlim(left=max(0, ax.get_xlim()[0]))

@@ -20,7 +20,7 @@ from qa_lib.errors import InputError, unknown
 from qa_lib.study.outputs import Outputs, files_of
 from qa_lib.study.parameters import Parameters, listed
 from qa_lib.study.places import FIGURES, INSTALLED, NOTEBOOKS, ORDER, RESULTS_PAGE
-from qa_lib.study.profiles import row_named
+from qa_lib.study.profiles import row_named, split_lesson
 from qa_lib.study.side_by_side import started, timed
 from qa_lib.study.summary import summarise
 
@@ -157,9 +157,8 @@ def plan(arguments: argparse.Namespace) -> tuple[dict[Path, dict[str, Any]], Par
             )
         if parameters.data or parameters.profile == "published":
             squad_file("dev", parameters.data)
-        if [path.stem for path in known] != ["self_training"]:  # which alone can read its rows' lessons
-            for name in listed(parameters.runs):
-                row_named(name, parameters)
+        for name in listed(parameters.runs):
+            row_named(split_lesson(name)[0], parameters)
     if arguments.publish and (INSTALLED or parameters.profile == "paper" or given.keys() - PUBLISHABLE):
         raise InputError(
             "--publish works in a checkout, on the demo, cpu or published profile's own settings."

@@ -44,6 +44,8 @@ def row_named(name: str, parameters: Parameters) -> Config:
     parts = listed(name, "+")
     if len(parts) < 2:
         raise InputError(f'A run is named "embedder + head", with any variants after that, not {name!r}.')
+    if lesson := split_lesson(name)[1]:
+        raise InputError(f"Only the rows that self_training lists have a lesson such as {lesson!r}.")
     embedder, _, *variants = parts
     if embedder not in PROFILES["embedders"] and "/" not in embedder and not Path(embedder).is_dir():
         raise unknown("embedder", embedder, PROFILES["embedders"])
@@ -55,6 +57,12 @@ def row_named(name: str, parameters: Parameters) -> Config:
             raise unknown("variant", variant, known)
         settings |= {setting: value} if sign else known[variant]
     return configure(**{name: value for name, value in settings.items() if name not in NO_SETTINGS})
+
+
+def split_lesson(name: str) -> tuple[str, str]:
+    """The parts of a row's name that give its settings, and those that say what it learns from."""
+    parts, lessons = listed(name, "+"), PROFILES["lessons"]
+    return " + ".join(x for x in parts if x not in lessons), " + ".join(x for x in parts if x in lessons)
 
 
 def extras_of(name: str, parameters: Parameters) -> dict[str, Any]:

@@ -136,10 +136,10 @@ class Report:
         html = re.sub("<(t[dh])>", r'<\1 style="text-align:left">', html)
         return HTML(f"<p><b>{literal(f'{caption} ({self.label})')}</b></p>{html}{self.text(*notes).data}")
 
-    def figure(self, plot: Callable[..., Figure], *arguments: Any, title: str) -> Image:
+    def figure(self, plot: Callable[..., Figure], *arguments: Any, title: str, **options: Any) -> Image:
         """Draw one of `analysis.plots`, and keep it in the output folder as PNG and as PDF."""
         named = map(ShortPaths(self.records).in_labels, arguments)
-        figure, png = plot(*named, title=f"{title} ({self.label})"), io.BytesIO()
+        figure, png = plot(*named, title=f"{title} ({self.label})", **options), io.BytesIO()
         figure.savefig(png, format="png", metadata={"Software": None})
         self.save(f"figures/{self.notebook}-{plot.__name__}.png", png.getvalue())
         if self.out:

@@ -41,6 +41,7 @@ def notebook(path, code):
         ("aoa -p runs minilm+linear+frozn", "Did you mean 'frozen'"),
         ("aoa -p runs glove+bidaf+minilm", "Unknown variant 'minilm'"),
         ("aoa -p runs minlm+linear", "Did you mean 'minilm'"),
+        ("self_training -p runs minlm+linear+taught", "Did you mean 'minilm'"),
         ("aoa -p device cuda:99", "no device 'cuda:99'"),
         ("your_data -p data typo.csv", "typo.csv can't be read"),
         ("--publish -p epochs 1", "own settings"),
@@ -166,6 +167,11 @@ def test_a_mistyped_parameter_in_a_cell_is_named(names):
     with pytest.raises(qa.InputError, match="Unknown parameter"):
         qa.Study("aoa", {"profile": "demo", "epochs": None} | names)
     assert qa.Study("aoa", {"profile": "demo", "bert": None, "qa": qa, "best": "mine"}).profile == "demo"
+
+
+def test_a_row_is_never_called_taught_without_a_teacher():
+    with pytest.raises(qa.InputError, match="lesson such as 'taught'"):
+        list(qa.Study("aoa", {"profile": "demo", "runs": "minilm + linear + taught"}).plan({}))
 
 
 def test_a_hint_in_a_notebook_names_no_flag(monkeypatch):

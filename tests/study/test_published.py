@@ -12,7 +12,7 @@ from qa_lib.study import places
 from qa_lib.study.claims import Claim
 from qa_lib.study.parameters import Parameters
 from qa_lib.study.places import NOTEBOOKS, RESULTS_PAGE, published_run
-from qa_lib.study.profiles import row_named
+from qa_lib.study.profiles import row_named, split_lesson
 from qa_lib.study.publishing import publish_runs
 from qa_lib.training.search import search
 
@@ -31,7 +31,8 @@ def test_each_published_score_follows_from_its_predictions(
     squad_dev, name, select_f1, report_f1, report_exact
 ):
     run, halves = qa.Run(published_run(name), squad_dev), squad_dev.split()
-    plain = name.partition(", best of")[0].replace(f" + {run.provenance.get('lesson') or None}", "")
+    plain, lesson = split_lesson(name.partition(", best of")[0])
+    assert lesson == run.provenance.get("lesson", "")
     row = row_named(plain, Parameters("cpu", glove=run.config.embedder.vectors))
     winner = max(run.provenance.get("trials", [{"f1": 0, "settings": {}}]), key=lambda each: each["f1"] or 0)
     assert run.config == row.but(**winner["settings"])
