@@ -61,15 +61,15 @@ def systems_in(rows: pd.DataFrame, data: Dataset) -> dict[str, Predictions]:
     return systems
 
 
-def gain_of(better: pd.DataFrame, worse: pd.DataFrame, figure: str) -> Finding:
+def gain_of(better: pd.DataFrame, worse: pd.DataFrame, figure: str, luck: float = 0.0) -> Finding:
     """Whether the first rows score more than the second, on the questions that they share.
 
-    Several systems on one side are seeds of one row.
+    Several systems on one side are seeds of one row. `luck` is what other rows' seeds are known to differ by.
     """
     first, second = (each.groupby("id", sort=False)[[figure, "article"]].mean() for each in (better, worse))
     if (gains := (first[figure] - second[figure]).dropna()).empty:
         return Finding("not run")
     gain = interval(gains.to_numpy(), first.article[gains.index].tolist())
     seeds = [each.groupby("name")[figure].mean() for each in (better, worse)]
-    luck, count = float(max(map(np.ptp, seeds))), min(map(len, seeds))
+    luck, count = float(max(luck, *map(np.ptp, seeds))), min(map(len, seeds))
     return Finding(VERDICTS[direction(gain, luck=luck)], gain, seeds=count * (count > 1), luck=luck)

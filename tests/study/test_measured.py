@@ -29,6 +29,7 @@ def test_a_gain_that_a_seed_can_bring_is_unclear():
 
     assert measured.gain_of(rows(52, 54), rows(50), "f1").verdict == "holds"
     assert measured.gain_of(rows(51, 55), rows(50), "f1").verdict == "no clear difference"
+    assert measured.gain_of(rows(51), rows(50), "f1", luck=2).verdict == "no clear difference"
 
 
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("measured/robustness/*")), ids=lambda path: path.stem)
