@@ -71,5 +71,5 @@ def gain_of(better: pd.DataFrame, worse: pd.DataFrame, figure: str, luck: float 
         return Finding("not run")
     gain = interval(gains.to_numpy(), first.article[gains.index].tolist())
     seeds = [each.groupby("name")[figure].mean() for each in (better, worse)]
-    luck, count = float(max(luck, *map(np.ptp, seeds))), min(map(len, seeds))
+    luck, count = max(luck, *(float(np.ptp(each)) for each in seeds)), min(map(len, seeds))
     return Finding(VERDICTS[direction(gain, luck=luck)], gain, seeds=count * (count > 1), luck=luck)
