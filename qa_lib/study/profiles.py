@@ -65,6 +65,12 @@ def split_lesson(name: str) -> tuple[str, str]:
     return " + ".join(x for x in parts if x not in lessons), " + ".join(x for x in parts if x in lessons)
 
 
+def model_of(name: str, parameters: Parameters) -> str:
+    """A row's short name, for sentences: its embedder, its head and any named sizes."""
+    embedder, head, *rest = listed(name, "+")
+    return " + ".join([embedder, head, *(x for x in rest if x in profile_of(parameters)["sizes"])])
+
+
 def extras_of(name: str, parameters: Parameters) -> dict[str, Any]:
     """What a row's name says beyond its settings, such as its number of training questions."""
     parts = [*listed(name, "+"), ""]

@@ -12,7 +12,7 @@ from qa_lib.study import places
 from qa_lib.study.claims import Claim
 from qa_lib.study.parameters import Parameters
 from qa_lib.study.places import NOTEBOOKS, RESULTS_PAGE, published_run
-from qa_lib.study.profiles import row_named, split_lesson
+from qa_lib.study.profiles import PROFILES, model_of, row_named, split_lesson
 from qa_lib.study.publishing import publish_runs
 from qa_lib.training.search import search
 
@@ -43,6 +43,16 @@ def test_each_published_score_follows_from_its_predictions(
         report_f1,
         report_exact,
     ]
+
+
+def test_a_student_and_its_twin_are_one_model_and_took_about_as_many_updates(squad_dev):
+    twins, cpu = PROFILES["cpu"]["twins"], Parameters("cpu")
+    pairs = [pair for pair in twins.items() if {name for name, *_ in ROWS} >= set(pair)]
+    assert pairs
+    for student, twin in pairs:
+        assert model_of(student, cpu) == model_of(twin, cpu)
+        steps = [qa.Run(published_run(name), squad_dev).history.step.max() for name in (student, twin)]
+        assert steps[0] == pytest.approx(steps[1], rel=0.05)
 
 
 def test_each_verdict_between_runs_is_what_they_give_and_is_on_the_page(squad_dev):
