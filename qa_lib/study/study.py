@@ -209,7 +209,7 @@ class Study:
 
     @contextmanager
     def trying(self, name: str) -> Iterator[None]:
-        """A row whose weights or library can't be had is marked "not run", and the others go on."""
+        """A row whose weights, library or results can't be had is marked "not run", and the others go on."""
         try:
             yield
         except UnavailableError as error:
@@ -217,6 +217,10 @@ class Study:
             if alias in self.declared and "transformer" in reason:
                 reason += f" Supply a copy: {spelled(alias, 'FOLDER')}."
             say("   not run")
+            for kept in self.runs, self.systems:
+                kept.pop(name, None)
+            known = self.records.get(name, {"name": name})
+            self.records[name] = {key: known[key] for key in ("name", "embedder", "head") if key in known}
             self._record(name, kind="not run", note=reason)
 
     def require_results(self) -> None:

@@ -114,6 +114,18 @@ def test_published_runs_are_found_by_their_settings(shared):
             rows(**given)
 
 
+def test_a_row_that_lacks_later_results_keeps_no_score(shared):
+    study = qa.Study("robustness", {"profile": "published", "data": str(shared / "squad")})
+    name = "glove + bidaf"
+    study.add(name, study.run_of(name))
+    with study.trying(name):
+        study.measured(list, name)
+    assert not study.runs and not study.systems
+    assert study.records[name].keys() == {"name", "embedder", "head", "kind", "note"}
+    with pytest.raises(UnavailableError, match="No such results are published"):
+        study.require_results()
+
+
 def test_a_published_search_shows_the_trials_that_ran(squad_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(places, "NOTEBOOKS", tmp_path)
     given, space = {"data": str(squad_folder), "train_questions": 8}, {"dropout": FloatDistribution(0, 0.3)}
